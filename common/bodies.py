@@ -1,0 +1,41 @@
+"""Reading the parts of a packet's body, none of which can be trusted."""
+
+import zlib
+from typing import Any
+
+import msgpack
+
+from .errors import StreamError
+from .packets import Bytes
+
+
+def unpack(body: Bytes, *types: Any) -> list[Any]:
+    """A msgpack array whose items have exactly these types."""
+    try:
+        items = msgpack.unpackb(body)
+    except (ValueError, TypeError) as error:
+        raise StreamError(f"a packet's body is malformed: {error}") from None
+    require(
+        isinstance(items, list) and len(items) == len(types) and all(map(isinstance, items, types)),
+        "a packet's body has other fields than it should",
+    )
+    return list(items)
+
+
+def deflate(data: Bytes, level: int = 9) -> bytes:
+    return zlib.compress(data, level, wbits=-15)
+
+
+def inflate(data: Bytes, limit: int) -> bytes:
+    inflater = zlib.decompressobj(wbits=-15)
+    try:
+        inflated = inflater.decompress(data, limit + 1)
+    except zlib.error as error:
+        raise StreamError(f"a packet's body is malformed: {error}") from None
+    require(inflater.eof and len(inflated) <= limit, "a deflated part is cut short or too long")
+    return inflated
+
+
+def require(condition: object, fault: str) -> None:
+    if not condition:
+        raise StreamError(f"the stream is malformed: {fault}")
