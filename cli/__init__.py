@@ -1,1 +1,44 @@
-"""The command line."""
+"""The command line. A command imports what it needs when it runs, so that each starts quickly."""
+
+from typing import Annotated
+
+import typer
+
+from . import coding, inspection
+from .console import say, show_log
+from .status import exit_on_error
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+app.command()(coding.encode)
+app.command()(coding.decode)
+app.command()(inspection.info)
+app.command()(inspection.compare)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"cubelink {version('cubelink')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Compress hyperspectral cubes onboard, send them down, and rebuild them on the ground."""
+
+
+def main() -> None:
+    show_log()
+    with exit_on_error():
+        app(prog_name="cubelink")

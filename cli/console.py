@@ -1,0 +1,76 @@
+"""What commands print: plain text, progress, and the package's log."""
+
+import json
+import logging
+import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+def printable(text: object) -> str:
+    """Text in which a file's name or a header's field cannot act on the terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+
+
+def say(text: object = "") -> None:
+    """One line of a command's result."""
+    print(printable(text), flush=True)
+
+
+def warn(text: object) -> None:
+    """One line about the work, or about what went wrong."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def say_table(rows: dict[str, object]) -> None:
+    width = min(max(map(len, rows), default=0), 28)
+    for name, value in rows.items():
+        say(f"{name:<{width}}  {value}")
+
+
+def say_json(value: object) -> None:
+    """Strict JSON, in which an infinite or undefined figure is null."""
+    print(json.dumps(_finite(value), indent=2), flush=True)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@contextmanager
+def progress_bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """A function to call with each amount done. The bar shows only on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda done: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    with progress.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(printable(label), total=total)
+        yield lambda done: bar.advance(task, done)
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
+
+
+def show_log() -> None:
+    """Show on stderr what the package logs, such as that it is compiling."""
+    logger = logging.getLogger("cubelink")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [_Messages()]

@@ -1,0 +1,108 @@
+"""The commands `info` and `compare`."""
+
+import math
+from dataclasses import asdict
+from pathlib import Path
+from textwrap import shorten
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from . import options
+from .coding import describe_size
+from .console import progress_bar, say, say_json, say_table
+
+if TYPE_CHECKING:
+    from ..ground.compare import Comparison
+
+
+def info(
+    file: Annotated[Path, Argument(metavar="FILE", help="A .clk stream, an ENVI cube or a .npy file.")],
+    json: options.Json = False,
+) -> None:
+    """Describe a stream or a cube. A stream shows its fidelity without the original."""
+    from ..ground.facts import describe
+
+    facts = describe(file)
+    if json:
+        say_json(facts)
+        return
+    rows = {
+        "file": f"{file} ({facts['format']})",
+        "shape": f"{facts['lines']:,} lines x {facts['samples']:,} samples x {facts['bands']:,} bands",
+        "samples": f"{facts['dtype']}, {facts['byte_order']}-endian, {facts['interleave']}",
+    } | (_stream_rows(facts) if facts["format"] == "clk" else {})
+    if facts["nodata"] is not None:
+        rows["no-data"] = str(facts["nodata"])
+    say_table({**rows})
+    if facts["fields"]:
+        say()
+        say_table(
+            {key: shorten(value[:1000], 80, placeholder=" ...") for key, value in facts["fields"].items()}
+        )
+
+
+def _stream_rows(facts: dict[str, Any]) -> dict[str, str]:
+    count = facts["lines"] * facts["samples"] * facts["bands"]
+    rows = {
+        "size": describe_size(facts["bytes"], count, facts["raw_bytes"] // count),
+        "layers": ", ".join(f"{name} {size:,}" for name, size in facts["layer_bytes"].items()) + " bytes",
+        "mode": facts["fidelity"],
+    }
+    if facts["lossless"]:
+        rows["error"] = "none: every sample comes back exactly"
+    elif (bound := facts["max_error"]) is not None:
+        low, high = (min(bound), max(bound)) if isinstance(bound, list) else (bound, bound)
+        rows["error"] = f"at most {high:g}" if low == high else f"at most {low:g} to {high:g}, by band"
+    if facts["snr"] is not None:
+        rows["SNR"] = f"{facts['snr']:.2f} dB"
+    rows["model"] = facts["model"]
+    rows["complete"] = "yes" if facts["complete"] else f"no: {facts['gaps']}"
+    return rows
+
+
+def compare(
+    original: Annotated[Path, Argument(metavar="A", help="The original: ENVI or .npy.")],
+    rebuilt: Annotated[Path, Argument(metavar="B", help="The other cube, or a .clk stream.")],
+    by_band: Annotated[bool, Option("--by-band", help="List each band's PSNR and maximum error.")] = False,
+    peak: Annotated[
+        float | None,
+        Option(metavar="VALUE", help="Of the PSNR. The default is full scale, or for floats A's largest."),
+    ] = None,
+    nodata: options.Nodata = None,
+    json: options.Json = False,
+) -> None:
+    """Measure B against A: SNR, PSNR by band, spectral angle and maximum error."""
+    from ..common.files import open_scene
+    from ..ground.compare import compare as measure
+
+    scene = open_scene(original, nodata)
+    with progress_bar("comparing", len(scene.cube)) as advance:
+        result = measure(scene, rebuilt, nodata=nodata, peak=peak, progress=advance)
+    if json:
+        say_json({"identical": result.identical, "mean_psnr": result.mean_psnr} | asdict(result))
+        return
+    say_table(_comparison_rows(result))
+    if by_band:
+        say()
+        say("band  PSNR, dB  maximum error")
+        for band, (psnr, error) in enumerate(zip(result.psnr_by_band, result.max_error_by_band, strict=True)):
+            say(f"{band:>4}  {psnr:>8.2f}  {error:>13g}")
+
+
+def _comparison_rows(result: "Comparison") -> dict[str, object]:
+    psnr = f"{result.mean_psnr:.2f} dB over the bands, peak {result.peak:g}"
+    if finite := [(value, band) for band, value in enumerate(result.psnr_by_band) if math.isfinite(value)]:
+        psnr += "; lowest {:.2f} dB in band {}".format(*min(finite))
+    mean, largest = math.degrees(result.mean_angle), math.degrees(result.max_angle)
+    rows: dict[str, object] = {
+        "identical": "yes" if result.identical else "no",
+        "SNR": f"{result.snr:.2f} dB",
+        "mean PSNR": psnr,
+        "spectral angle": f"mean {mean:.4g} degrees, largest {largest:.4g}",
+        "maximum error": f"{result.max_error:.10g}",
+        "RMS error": f"{result.rmse:.4g}",
+    }
+    if left_out := math.prod(result.shape) - result.compared:
+        rows["no-data"] = f"{left_out:,} samples left out, of which {result.nodata_changed:,} differ"
+    return rows

@@ -1,0 +1,98 @@
+"""The options that several commands share."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from ..common.errors import OptionError
+
+if TYPE_CHECKING:
+    from ..onboard.settings import Settings
+
+Rate = Annotated[
+    float | None, Option("--rate", metavar="BITS", help="Bits a sample at most, everything counted.")
+]
+Snr = Annotated[float | None, Option("--snr", metavar="DB", help="Signal-to-noise ratio to reach.")]
+MaxError = Annotated[
+    str | None,
+    Option(
+        "--max-error",
+        metavar="M[,M...]",
+        help="Bound on every sample's error: one number, or one for each band.",
+    ),
+]
+SamplingRate = Annotated[
+    float | None,
+    Option(
+        "--sampling-rate",
+        metavar="SHARE",
+        help="Code each band alone, and keep this share (0 to 1) of each block's observations.",
+    ),
+]
+Effort = Annotated[str, Option("--effort", metavar="fast|best", help="Best is smaller and slower.")]
+Model = Annotated[
+    Path | None, Option("--model", metavar="FILE", help="A model from `cubelink train`, not the shipped one.")
+]
+Nodata = Annotated[
+    float | None,
+    Option("--nodata", metavar="VALUE", help="The no-data value, in place of the header's."),
+]
+Threads = Annotated[
+    int | None, Option("--threads", metavar="N", min=1, help="Threads to use. The default is every core.")
+]
+Force = Annotated[bool, Option("--force", "-f", help="Replace outputs that exist.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def settings_of(
+    rate: float | None = None,
+    snr: float | None = None,
+    max_error: str | None = None,
+    sampling_rate: float | None = None,
+    effort: str = "fast",
+    model: Path | None = None,
+    threads: int | None = None,
+) -> "Settings":
+    from ..common.fidelity import Fidelity
+    from ..onboard.settings import Settings
+
+    bounds = None if max_error is None else _parse_bounds(max_error)
+    return Settings(Fidelity.of(rate, snr, bounds, sampling_rate), effort.lower(), model, threads)
+
+
+def _parse_bounds(text: str) -> list[float]:
+    try:
+        return [float(word) for word in _words(text)]
+    except ValueError:
+        raise OptionError(f"--max-error takes numbers, such as 4 or 2,2,8, and not {text!r}") from None
+
+
+def parse_lines(text: str, count: int) -> range:
+    """The lines that START:STOP or one number names, in a scene of `count`."""
+    return _parse_run(text, count, "--lines takes START:STOP, such as 100:200")
+
+
+def parse_bands(text: str, count: int) -> list[int]:
+    """The bands that a list of numbers and START:STOP runs names, in a scene of `count`."""
+    usage = "--bands takes numbers and START:STOP runs, such as 29,19,9 or 0:100,120:"
+    bands: list[int] = []
+    for word in _words(text):
+        run = _parse_run(word, count, usage)
+        if not run or run.stop > count:
+            raise OptionError(f"--bands {word} is not among the scene's bands, which are 0 to {count - 1}")
+        bands += run
+    return bands
+
+
+def _parse_run(text: str, count: int, usage: str) -> range:
+    match = re.fullmatch(r"(\d{1,18})|(\d{0,18})\s*:\s*(\d{0,18})", text.strip())
+    if not match:
+        raise OptionError(f"{usage}, and not {text!r}")
+    only, start, stop = match.groups()
+    return range(int(only), int(only) + 1) if only else range(int(start or 0), int(stop or count))
+
+
+def _words(text: str) -> list[str]:
+    return text.replace(",", " ").split()

@@ -1,0 +1,58 @@
+"""A scene's header fields: ENVI keys and values, each as it was written."""
+
+from collections.abc import Iterable
+
+from .errors import InputError
+
+COMMENTS = ";"  # the key under which a header's comment lines travel
+
+
+def canonical(key: str) -> str:
+    return " ".join(key.lower().split())
+
+
+def lookup(fields: dict[str, str], name: str) -> str | None:
+    return next((value for key, value in fields.items() if canonical(key) == name), None)
+
+
+def assign(fields: dict[str, str], name: str, value: str) -> None:
+    """Set a field, under the spelling and in the place that it already has."""
+    fields[next((key for key in fields if canonical(key) == name), name)] = value
+
+
+def items(value: str) -> list[str]:
+    """The items of a list in braces. A comma before the first or after the last adds none."""
+    text = " ".join(row for row in value.split("\n") if not row.startswith(";"))
+    text = text.strip().removeprefix("{").removesuffix("}").strip().removeprefix(",").removesuffix(",")
+    return [item.strip() for item in text.split(",")] if text else []
+
+
+def braced(values: Iterable[object]) -> str:
+    return "{" + ", ".join(map(str, values)) + "}"
+
+
+def nodata_of(fields: dict[str, str]) -> float | None:
+    value = lookup(fields, "data ignore value") or ""
+    try:
+        numbers = {repr(float(item.partition(";")[0])) for item in items(value)}
+        (number,) = numbers or {None}
+    except ValueError:
+        raise InputError(
+            f"'data ignore value' must be one number, and is {value[:40]!r}. Give it with --nodata."
+        ) from None
+    return None if number is None else float(number)
+
+
+def has_classes(fields: dict[str, str]) -> bool:
+    return "classification" in canonical(lookup(fields, "file type") or "") or any(
+        lookup(fields, name) for name in ("class names", "class lookup")
+    )
+
+
+def wavelengths_of(fields: dict[str, str], bands: int) -> list[float] | None:
+    """A wavelength for each band, in the header's units, if it has them."""
+    try:
+        wavelengths = [float(item) for item in items(lookup(fields, "wavelength") or "")]
+    except ValueError:
+        return None
+    return wavelengths if len(wavelengths) == bands else None

@@ -1,0 +1,139 @@
+""".clk files in, a cube's file out."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..common.envi import Layout
+from ..common.errors import IncompleteError, InputError, OptionError, StreamError
+from ..common.inputs import naming, reading
+from ..common.outputs import atomic_outputs, check_room
+from .gaps import Gaps, partial_files
+from .metadata import output_fields
+from .selection import Bands, Lines, Selection
+from .stream import Stream
+from .writers import check_unshadowed, cube_files, write_envi, write_npy
+
+Sources = str | Path | Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Decoded:
+    path: Path  # the cube's header, or its .npy file
+    paths: list[Path]  # every file written
+    gaps: Gaps | None = None
+
+    @property
+    def complete(self) -> bool:
+        return not self.gaps
+
+
+def open_stream(sources: Sources) -> Stream:
+    """The stream in one .clk file, or in several shares of one scene."""
+    paths = _paths(sources)
+    for path in paths:
+        if not os.path.isfile(path):
+            raise InputError(f"{path} {'is not a file' if os.path.exists(path) else 'does not exist'}")
+        if not path.stat().st_size:
+            raise StreamError(f"{path} is empty")
+    with reading(paths[0]), naming(*paths):
+        return Stream(*paths)
+
+
+def decode_file(
+    sources: Sources,
+    target: str | Path,
+    *,
+    lines: Lines | None = None,
+    bands: Bands | None = None,
+    preview: bool = False,
+    partial: bool = False,
+    force: bool = False,
+    threads: int | None = None,
+    progress: Callable[[int], None] | None = None,
+) -> Decoded:
+    """Decode a scene into ENVI (`OUT.hdr`, with `OUT.img`) or `OUT.npy`.
+
+    An incomplete stream raises IncompleteError. With `partial` it gives `OUT.partial.hdr` instead, with a
+    mask and a report. With `force`, a complete cube also clears those away.
+    """
+    target, paths = Path(target), _paths(sources)
+    cube_files(target)
+    stream = open_stream(paths)
+    selection = Selection.of(stream.header.shape, lines, bands, preview)
+    job = _Job(paths, target, stream, selection, force, threads, progress)
+    check_room(target, job.layout.end)
+    with naming(*paths):
+        # Finding the gaps reads every packet, which a part of the scene should not have to pay for.
+        if not selection.is_whole:
+            try:
+                return job.write(None)
+            except IncompleteError:
+                if not partial:
+                    raise
+        gaps = Gaps.of(stream, selection)
+        if gaps and not partial:
+            raise IncompleteError(f"the stream is cut short or damaged: {gaps}")
+        return job.write(gaps or None)
+
+
+@dataclass(frozen=True)
+class _Job:
+    sources: list[Path]
+    target: Path
+    stream: Stream
+    selection: Selection
+    force: bool
+    threads: int | None
+    progress: Callable[[int], None] | None
+
+    @property
+    def is_npy(self) -> bool:
+        return self.target.suffix.lower() == ".npy"
+
+    @property
+    def layout(self) -> Layout:
+        header = self.stream.header
+        return Layout(self.selection.shape, header.dtype, "bip" if self.is_npy else header.interleave)
+
+    def write(self, gaps: Gaps | None) -> Decoded:
+        paths = partial_files(self.target) if gaps else cube_files(self.target)
+        check_unshadowed(paths[3:] if gaps else paths)
+        fields = output_fields(self.stream.header, self.selection, complete=not gaps)
+        pieces = self._pieces(partial=bool(gaps))
+        with atomic_outputs(paths, force=self.force, inputs=self.sources) as outputs:
+            if gaps:
+                gaps.write(outputs, self.selection.shape, fields)
+            if self.is_npy:
+                write_npy(outputs[-1], self.layout, pieces)
+            else:
+                margins = self.stream.margins() if self.selection.is_whole else (b"", b"")
+                write_envi(outputs[-2], outputs[-1], self.layout, fields, pieces, margins)
+        if self.force and self.selection.is_whole and not gaps:
+            for stale in reversed(partial_files(self.target)):
+                if os.path.isfile(stale) and not any(map(stale.samefile, self.sources)):
+                    stale.unlink()
+        return Decoded(paths[-1], paths, gaps)
+
+    def _pieces(self, partial: bool) -> Iterator[np.ndarray]:
+        for piece in self.stream.strips(
+            lines=(self.selection.lines.start, self.selection.lines.stop),
+            bands=self.selection.bands,
+            layers=self.selection.layers,
+            partial=partial,
+            threads=self.threads,
+            interleave=self.layout.interleave,
+        ):
+            yield piece
+            if self.progress:
+                self.progress(len(piece))
+
+
+def _paths(sources: Sources) -> list[Path]:
+    paths = [Path(source) for source in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
+    if not paths:
+        raise OptionError("no .clk file was given")
+    return paths

@@ -1,0 +1,112 @@
+"""The header fields of a decoded cube: the source's, fitted to the part decoded and marked as ours."""
+
+import math
+from contextlib import suppress
+from importlib.metadata import version
+
+from ..common.errors import InputError
+from ..common.fields import COMMENTS, assign, braced, canonical, items, lookup, nodata_of
+from ..common.header import Header
+from .selection import Selection
+
+MAP_FIELDS = (
+    "map info",
+    "coordinate system string",
+    "projection info",
+    "geo points",
+    "rpc info",
+    "pixel size",
+    "x start",
+    "y start",
+)
+# Lists that may have as many items as there are bands by chance. Any other such list goes by band.
+_NOT_BY_BAND = (
+    *MAP_FIELDS,
+    COMMENTS,
+    "class lookup",
+    "class names",
+    "default bands",
+    "description",
+    "history",
+    "major frame offsets",
+    "minor frame offsets",
+    "z plot average",
+    "z plot range",
+    "z plot titles",
+)
+
+
+def output_fields(header: Header, selection: Selection, complete: bool = True) -> dict[str, str]:
+    fields = dict(header.fields)
+    if selection.bands is not None:
+        fields = _keep_bands(fields, selection.bands, header.shape[2])
+    if selection.lines.start:
+        _skip_lines(fields, selection.lines.start)
+    if header.nodata is not None and not _states_nodata(fields, header.nodata):
+        assign(fields, "data ignore value", _number(header.nodata))
+    mode = str(header.fidelity)
+    if selection.preview or not complete:
+        mode = f"{'preview' if complete else 'incomplete part'} of a stream ({mode})"
+    # What an earlier coding lost stays lost, however faithful this one is.
+    if (earlier := lookup(fields, "cubelink mode")) not in (None, "lossless"):
+        mode = f"{earlier}, then {mode}"
+    assign(fields, "cubelink mode", mode)
+    assign(fields, "cubelink model", header.model.hex())
+    assign(fields, "cubelink version", version("cubelink"))
+    return fields
+
+
+def _states_nodata(fields: dict[str, str], nodata: float) -> bool:
+    try:
+        return repr(nodata_of(fields)) == repr(float(nodata))
+    except InputError:
+        return False
+
+
+def _keep_bands(fields: dict[str, str], bands: list[int], count: int) -> dict[str, str]:
+    kept = {}
+    numbers = {str(band + 1): at + 1 for at, band in enumerate(bands)}  # ENVI counts from 1
+    for key, value in fields.items():
+        values = items(value)
+        if canonical(key) == "default bands":
+            if all(number in numbers for number in values):
+                kept[key] = braced(numbers[number] for number in values)
+        elif value.startswith("{") and len(values) == count and canonical(key) not in _NOT_BY_BAND:
+            kept[key] = braced(values[band] for band in bands)
+        else:
+            kept[key] = value
+    return kept
+
+
+def _skip_lines(fields: dict[str, str], skipped: int) -> None:
+    """Keep each pixel at its place on the map, though the image now starts further down."""
+    with suppress(ValueError):  # a start that is no number places nothing
+        assign(fields, "y start", _number(float(lookup(fields, "y start") or 1) + skipped))
+    for name, move in (("map info", _move_map), ("geo points", _move_points), ("rpc info", _move_rpc)):
+        if values := items(lookup(fields, name) or ""):
+            try:
+                move(values, skipped)
+            except (ValueError, IndexError):
+                raise InputError(f"'{name}' is malformed, so it cannot be moved to a run of lines") from None
+            assign(fields, name, braced(values))
+
+
+def _move_map(values: list[str], skipped: int) -> None:
+    # The tie point moves and its pixel stays, since GDAL ignores the rotation for any pixel but the first.
+    options = {canonical(key): value for key, _, value in (item.partition("=") for item in values)}
+    rotation = math.radians(float(options.get("rotation", 0)))
+    distance = skipped * float(values[6])
+    values[3] = _number(float(values[3]) + distance * math.sin(rotation))
+    values[4] = _number(float(values[4]) - distance * math.cos(rotation))
+
+
+def _move_points(values: list[str], skipped: int) -> None:
+    values[1::4] = [_number(float(line) - skipped) for line in values[1::4]]  # x, y, latitude, longitude
+
+
+def _move_rpc(values: list[str], skipped: int) -> None:
+    values[0] = _number(float(values[0]) - skipped)  # the line offset
+
+
+def _number(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")

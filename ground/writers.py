@@ -1,0 +1,90 @@
+"""Writing a cube, a piece at a time, as ENVI or .npy."""
+
+import io
+import os
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..common.envi import AXES, DATA_SUFFIXES, Layout, format_header
+from ..common.errors import OptionError, OutputError
+from ..common.files import data_candidates
+from ..common.outputs import Output
+
+
+def cube_files(target: Path) -> list[Path]:
+    """The files that a cube named `target` takes: its data file, then any header."""
+    suffix = target.suffix.lower()
+    if suffix == ".npy":
+        return [target]
+    if suffix in DATA_SUFFIXES:
+        return [target, target.with_suffix(".hdr")]
+    if suffix != ".hdr":
+        raise OptionError(f"name the output {target.stem or 'OUT'}.hdr for ENVI or .npy, and not {target}")
+    stem = target.with_suffix("")
+    return [stem if stem.suffix.lower() in DATA_SUFFIXES else target.with_suffix(".img"), target]
+
+
+def check_unshadowed(files: list[Path]) -> None:
+    """Refuse a header that readers would pair with another data file than ours."""
+    data, header = files[0], files[-1]
+    if data == header:
+        return
+    order = ["", *DATA_SUFFIXES]
+
+    def rank(path: Path) -> int:
+        return order.index(path.name.removeprefix(header.stem).lower())
+
+    for other in data_candidates(header):
+        if rank(other) < rank(data) and not (os.path.exists(data) and other.samefile(data)):
+            raise OutputError(f"{other} would be taken for the data of {header}. Choose another name.")
+
+
+def write_npy(output: Output, layout: Layout, pieces: Iterable[np.ndarray]) -> None:
+    lead = io.BytesIO()
+    description = {"descr": layout.dtype.str, "fortran_order": False, "shape": layout.shape}
+    np.lib.format.write_array_header_1_0(lead, description)
+    output.write(lead.getvalue())
+    _write_samples(output, replace(layout, interleave="bip", offset=lead.tell()), pieces)
+
+
+def write_envi(
+    data: Output,
+    header: Output,
+    layout: Layout,
+    fields: dict[str, str],
+    pieces: Iterable[np.ndarray],
+    margins: tuple[bytes, bytes] = (b"", b""),
+) -> None:
+    dtype = np.dtype("<i2") if layout.dtype == np.int8 else layout.dtype  # ENVI has no signed byte
+    layout = replace(layout, dtype=dtype, offset=len(margins[0]))
+    header.write(format_header(layout, fields))
+    data.write(margins[0])
+    _write_samples(data, layout, pieces)
+    data.write(margins[1], layout.end)
+
+
+def _write_samples(output: Output, layout: Layout, pieces: Iterable[np.ndarray]) -> None:
+    """Write each piece of (lines, samples, bands) while the next is being made."""
+    line = 0
+    writing: Future[None] | None = None
+    with ThreadPoolExecutor(1) as writer:
+        for piece in pieces:
+            if writing:
+                writing.result()
+            writing = writer.submit(_write_piece, output, layout, line, piece)
+            line += len(piece)
+        if writing:
+            writing.result()
+
+
+def _write_piece(output: Output, layout: Layout, line: int, piece: np.ndarray) -> None:
+    stored = np.ascontiguousarray(piece.transpose(AXES[layout.interleave]), layout.dtype)
+    # Consecutive lines are one run of the file, or in BSQ one run in each band.
+    runs = stored.reshape(layout.shape[2] if layout.interleave == "bsq" else 1, -1).view(np.uint8)
+    line_bytes = runs.shape[1] // len(piece)
+    for number, run in enumerate(runs):
+        output.write(run.data, layout.offset + (number * layout.shape[0] + line) * line_bytes)
