@@ -6,7 +6,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 
 def printable(text: object) -> str:
@@ -16,12 +16,18 @@ def printable(text: object) -> str:
 
 def say(text: object = "") -> None:
     """One line of a command's result."""
-    print(printable(text), flush=True)
+    _print(text, sys.stdout)
 
 
 def warn(text: object) -> None:
     """One line about the work, or about what went wrong."""
-    print(printable(text), file=sys.stderr, flush=True)
+    _print(text, sys.stderr)
+
+
+def _print(text: object, file: TextIO) -> None:
+    print(
+        printable(text).encode(file.encoding, "backslashreplace").decode(file.encoding), file=file, flush=True
+    )
 
 
 def say_table(rows: dict[str, object]) -> None:

@@ -57,6 +57,8 @@ def _stream_rows(facts: dict[str, Any]) -> dict[str, str]:
     if facts["snr"] is not None:
         rows["SNR"] = f"{facts['snr']:.2f} dB"
     rows["model"] = facts["model"]
+    if facts["model_bytes"]:
+        rows["model"] += f", which takes {facts['model_bytes']:,} of the stream's bytes"
     rows["complete"] = "yes" if facts["complete"] else f"no: {facts['gaps']}"
     return rows
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from ..common.errors import OptionError
+from .bounds import parse_bounds
 
 if TYPE_CHECKING:
     from ..onboard.settings import Settings
@@ -19,8 +20,8 @@ MaxError = Annotated[
     str | None,
     Option(
         "--max-error",
-        metavar="M[,M...]",
-        help="Bound on every sample's error: one number, or one for each band.",
+        metavar="M[,M...]|FILE",
+        help="Bound on every sample's error: one number, or one for each band as a list or a text file.",
     ),
 ]
 SamplingRate = Annotated[
@@ -58,15 +59,8 @@ def settings_of(
     from ..common.fidelity import Fidelity
     from ..onboard.settings import Settings
 
-    bounds = None if max_error is None else _parse_bounds(max_error)
+    bounds = None if max_error is None else parse_bounds(max_error)
     return Settings(Fidelity.of(rate, snr, bounds, sampling_rate), effort.lower(), model, threads)
-
-
-def _parse_bounds(text: str) -> list[float]:
-    try:
-        return [float(word) for word in _words(text)]
-    except ValueError:
-        raise OptionError(f"--max-error takes numbers, such as 4 or 2,2,8, and not {text!r}") from None
 
 
 def parse_lines(text: str, count: int) -> range:
@@ -78,7 +72,7 @@ def parse_bands(text: str, count: int) -> list[int]:
     """The bands that a list of numbers and START:STOP runs names, in a scene of `count`."""
     usage = "--bands takes numbers and START:STOP runs, such as 29,19,9 or 0:100,120:"
     bands: list[int] = []
-    for word in _words(text):
+    for word in text.replace(",", " ").split():
         run = _parse_run(word, count, usage)
         if not run or run.stop > count:
             raise OptionError(f"--bands {word} is not among the scene's bands, which are 0 to {count - 1}")
@@ -92,7 +86,3 @@ def _parse_run(text: str, count: int, usage: str) -> range:
         raise OptionError(f"{usage}, and not {text!r}")
     only, start, stop = match.groups()
     return range(int(only), int(only) + 1) if only else range(int(start or 0), int(stop or count))
-
-
-def _words(text: str) -> list[str]:
-    return text.replace(",", " ").split()

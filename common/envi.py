@@ -5,8 +5,10 @@ they respell values: they split WKT at its commas, fold the case of keys and dro
 """
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,8 @@ from .scene import INTERLEAVES, MAX_FIELD_BYTES, MAX_MARGIN_BYTES, check_dtype, 
 AXES = {"bsq": (2, 0, 1), "bil": (0, 2, 1), "bip": (0, 1, 2)}  # of (lines, samples, bands), in file order
 DATA_SUFFIXES = tuple(f".{suffix}" for suffix in (*envi.KNOWN_EXTS, *INTERLEAVES))
 _LAYOUT_KEYS = ("samples", "lines", "bands", "header offset", "data type", "interleave", "byte order")
+_SIGNATURE = re.compile(r"^[ \t]*ENVI\b.*", re.IGNORECASE | re.MULTILINE)
+_OPENING = re.compile(r"[\w ]+=\s*\{")
 
 
 @dataclass(frozen=True)
@@ -50,12 +54,12 @@ def read_header(path: Path) -> tuple[Layout, dict[str, str]]:
 
 
 def parse_header(text: str) -> tuple[Layout, dict[str, str]]:
-    _check_signature(text)
+    title, body = _split_at_signature(text)
     if len(text) > MAX_FIELD_BYTES:
         raise InputError(f"a header may take {MAX_FIELD_BYTES:,} bytes, and this one is longer")
     entries: dict[str, tuple[str, str]] = {}
-    comments = []
-    for key, value in _entries(text):
+    comments = [f"; {row.strip()}" for row in title.split("\n") if row.strip()]
+    for key, value in _entries(body):
         name = canonical(key)
         if key == COMMENTS:
             comments.append(value)
@@ -90,15 +94,16 @@ def _rows(key: str, value: str) -> list[str]:
         return [row if row.startswith(";") else f"; {row}" for row in value.splitlines()]
     row = f"{key} = {value}"
     try:
-        sound = list(_entries(f"ENVI\n{row}")) == [(key, value)] and "\r" not in row
+        sound = list(_entries(row)) == [(key, value)] and "\r" not in row
     except InputError:
         sound = False
     return [row] if sound and canonical(key) not in _LAYOUT_KEYS else _rows(COMMENTS, row)
 
 
-def _check_signature(text: str) -> None:
-    if text.lstrip()[:4].upper() == "ENVI":
-        return
+def _split_at_signature(text: str) -> tuple[str, str]:
+    """What stands above the line that says ENVI, such as a title, and what stands below."""
+    if (found := _SIGNATURE.search(text)) and "=" not in text[: found.start()]:
+        return text[: found.start()], text[found.end() :]
     if {"NROWS", "NCOLS"} <= set(text[:4096].upper().split()):
         raise InputError(
             "this is an ESRI header, not an ENVI one. Convert the image with `gdal_translate -of ENVI`."
@@ -107,30 +112,35 @@ def _check_signature(text: str) -> None:
 
 
 def _entries(text: str) -> Iterator[tuple[str, str]]:
-    rows = iter(text.lstrip().split("\n")[1:])
+    rows = iter(text.split("\n"))
     for row in rows:
         key, equals, value = (part.strip() for part in row.partition("="))
         if key.startswith(";") or not (key and equals):
+            if canonical(row[:40].replace(":", " ")).rpartition(" ")[0] in _LAYOUT_KEYS:
+                raise InputError(f"the line {row.strip()[:40]!r} needs an '=' between its key and its value")
             if row.strip():
                 yield COMMENTS, row.strip() if key.startswith(";") else f"; {row.strip()}"
         elif value.startswith("{"):
-            parts = [value]
-            while not _closes(parts[-1]):
-                if (part := next(rows, None)) is None:
-                    raise InputError(f"the brace after '{key[:40]}' is never closed")
-                parts.append(part.rstrip())
-            value = "\n".join(parts)
-            end = value.rindex("}") + 1
-            yield key, value[:end]
-            if value[end:]:
-                yield COMMENTS, value[end:].strip()
+            value, brace, rest = _braced(key, value, rows).rpartition("}")
+            yield key, value + brace
+            if rest:
+                yield COMMENTS, rest.strip()
         else:
             yield key, value
 
 
-def _closes(row: str) -> bool:
-    _, brace, rest = row.rpartition("}")
-    return bool(brace) and not row.startswith(";") and rest.strip()[:1] in ("", ";")
+def _braced(key: str, first: str, rows: Iterator[str]) -> str:
+    """The rows of a value in braces. One left open must not swallow the next fields unnoticed."""
+    parts, depth = [], 0
+    for row in chain([first], rows):
+        if _OPENING.match(row):
+            break
+        parts.append(row.rstrip())
+        if not row.startswith(";"):
+            depth += row.count("{") - row.count("}")
+            if depth <= 0 or row.rstrip().endswith("}"):
+                return "\n".join(parts)
+    raise InputError(f"the brace after '{key[:40]}' is never closed")
 
 
 def _layout(values: dict[str, str]) -> Layout:
@@ -150,8 +160,9 @@ def _layout(values: dict[str, str]) -> Layout:
         raise InputError(f"'data type = {data_type}' is none of ENVI's types")
     if byte_order not in (0, 1):
         raise InputError(f"'byte order' must be 0 or 1, and is {byte_order}")
-    dtype = np.dtype(envi.envi_to_dtype[str(data_type)]).newbyteorder(">" if byte_order else "<")
+    dtype = np.dtype(envi.envi_to_dtype[str(data_type)])
     check_dtype(dtype)
+    dtype = dtype.newbyteorder(">" if byte_order else "<")
     offset = _number(values, "header offset", 0)
     if not 0 <= offset <= MAX_MARGIN_BYTES:
         raise InputError(f"'header offset' may be 0 to {MAX_MARGIN_BYTES:,}, and is {offset:,}")

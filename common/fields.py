@@ -8,7 +8,7 @@ COMMENTS = ";"  # the key under which a header's comment lines travel
 
 
 def canonical(key: str) -> str:
-    return " ".join(key.lower().split())
+    return " ".join(key.lower().replace("_", " ").split())
 
 
 def lookup(fields: dict[str, str], name: str) -> str | None:
@@ -33,14 +33,15 @@ def braced(values: Iterable[object]) -> str:
 
 def nodata_of(fields: dict[str, str]) -> float | None:
     value = lookup(fields, "data ignore value") or ""
+    if not items(value):
+        return None
     try:
-        numbers = {repr(float(item.partition(";")[0])) for item in items(value)}
-        (number,) = numbers or {None}
+        (number,) = {repr(float(item.partition(";")[0])) for item in items(value)}  # as text, NaN equals NaN
     except ValueError:
         raise InputError(
             f"'data ignore value' must be one number, and is {value[:40]!r}. Give it with --nodata."
         ) from None
-    return None if number is None else float(number)
+    return float(number)
 
 
 def has_classes(fields: dict[str, str]) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from .envi import AXES, DATA_SUFFIXES, Layout, read_header
 from .errors import InputError
 from .fields import has_classes, nodata_of
-from .inputs import naming, reading
+from .inputs import check_file, naming, reading
 from .packets import MAGIC
 from .scene import MAX_MARGIN_BYTES, Scene, check_dtype, check_shape
 
@@ -25,9 +25,7 @@ def open_scene(path: str | Path, nodata: float | None = None) -> Scene:
 def scene_files(path: str | Path) -> list[Path]:
     """The files of the scene that `path` names: a header and its data file, or one .npy file."""
     path = Path(path)
-    if not os.path.isfile(path):
-        fault = "is not a file" if os.path.exists(path) else "does not exist"
-        raise InputError(f"{path} {fault}")
+    check_file(path)
     match path.suffix.lower():
         case ".npy":
             return [path]
@@ -40,6 +38,11 @@ def data_candidates(header: Path) -> list[Path]:
     """The files beside a header that a reader could take for its data, in the order that it would try."""
     suffixes = ("", *DATA_SUFFIXES)
     return [found for suffix in suffixes for found in _spellings(header.with_suffix(""), suffix)]
+
+
+def header_candidates(data: Path) -> list[Path]:
+    """The same for the header of a data file."""
+    return _spellings(data, ".hdr") + _spellings(data.with_suffix(""), ".hdr")
 
 
 def is_stream(path: Path) -> bool:
@@ -61,7 +64,7 @@ def _spellings(stem: Path, suffix: str) -> list[Path]:
 def _header_file(data: Path) -> Path:
     if is_stream(data):
         raise InputError(f"{data} is a cubelink stream, not a cube. `cubelink decode` makes a cube of it.")
-    headers = _spellings(data, ".hdr") or _spellings(data.with_suffix(""), ".hdr")
+    headers = header_candidates(data)
     if not headers:
         raise InputError(
             f"{data} is not a .npy file, and has no ENVI header ({data.with_suffix('.hdr').name}) beside it"

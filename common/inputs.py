@@ -1,10 +1,16 @@
 """Errors in reading a file, told with the file's name."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import InputError, StreamError
+
+
+def check_file(path: Path) -> None:
+    if not os.path.isfile(path):
+        raise InputError(f"{path} {'is not a file' if os.path.exists(path) else 'does not exist'}")
 
 
 @contextmanager

@@ -2,15 +2,17 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from .errors import OutputError
 from .packets import Bytes
 
 _SYNC_BYTES = 32 << 20
+_Item = TypeVar("_Item")
 
 
 class Output:
@@ -92,6 +94,18 @@ def atomic_outputs(
 def write_file(path: Path, data: Bytes, *, force: bool = False, inputs: Iterable[Path] = ()) -> None:
     with atomic_outputs([path], force=force, inputs=inputs) as (output,):
         output.write(data)
+
+
+def write_behind(items: Iterable[_Item], write: Callable[[_Item], None]) -> None:
+    """Write each item on another thread while the next is being made."""
+    writing: Future[None] | None = None
+    with ThreadPoolExecutor(1) as writer:
+        for item in items:
+            if writing:
+                writing.result()
+            writing = writer.submit(write, item)
+        if writing:
+            writing.result()
 
 
 def check_targets(paths: Sequence[Path], *, force: bool = False, inputs: Iterable[Path] = ()) -> None:

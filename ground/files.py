@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ..common.envi import Layout
-from ..common.errors import IncompleteError, InputError, OptionError, StreamError
-from ..common.inputs import naming, reading
+from ..common.errors import IncompleteError, OptionError, StreamError
+from ..common.inputs import check_file, naming, reading
 from ..common.outputs import atomic_outputs, check_room
 from .gaps import Gaps, partial_files
 from .metadata import output_fields
@@ -35,8 +35,7 @@ def open_stream(sources: Sources) -> Stream:
     """The stream in one .clk file, or in several shares of one scene."""
     paths = _paths(sources)
     for path in paths:
-        if not os.path.isfile(path):
-            raise InputError(f"{path} {'is not a file' if os.path.exists(path) else 'does not exist'}")
+        check_file(path)
         if not path.stat().st_size:
             raise StreamError(f"{path} is empty")
     with reading(paths[0]), naming(*paths):

@@ -27,7 +27,8 @@ def draw_picture(
         raise InputError(f"the cubes differ in shape: {first.cube.shape} against {second.cube.shape}")
     figure = Figure(figsize=(12, 7.6), dpi=110, layout="constrained")
     figure.suptitle(_printable(title), parse_math=False)
-    top, bottom = figure.subfigures(2, 1, height_ratios=(3, 2))
+    grid = figure.add_gridspec(2, 1, height_ratios=(3, 2))
+    top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     line, sample = _draw_images(list(top.subplots(1, 3, sharex=True, sharey=True)), first, second)
     _draw_spectra(list(bottom.subplots(1, 2, width_ratios=(2, 1))), first, second, line, sample)
     png = io.BytesIO()
@@ -66,16 +67,17 @@ def _draw_images(panels: list[Axes], first: Scene, second: Scene) -> tuple[int, 
 
 
 def _draw_spectra(panels: list[Axes], first: Scene, second: Scene, line: int, sample: int) -> None:
-    original, rebuilt = (_masked(scene.cube[line, sample], first.nodata) for scene in (first, second))
-    axis, label = np.arange(len(original), dtype=float), "band"
-    if wavelengths := wavelengths_of(first.fields, len(original)):
+    spectra = [_masked(scene.cube[line, sample], first.nodata) for scene in (first, second)]
+    bands = first.cube.shape[2]
+    axis, label = np.arange(bands, dtype=float), "band"
+    if wavelengths := wavelengths_of(first.fields, bands):
         units = lookup(first.fields, "wavelength units")
         axis, label = np.array(wavelengths), f"wavelength ({units})" if units else "wavelength"
     # No line is drawn across bands that were left out.
     spacing = np.abs(np.diff(axis))
     breaks = np.flatnonzero(spacing > 3 * np.median(spacing)) + 1 if len(spacing) else np.array([], int)
     axis, original, rebuilt = (
-        np.insert(np.ma.filled(values, np.nan), breaks, np.nan) for values in (axis, original, rebuilt)
+        np.insert(np.ma.filled(values, np.nan), breaks, np.nan) for values in (axis, *spectra)
     )
     marker = "o" if len(axis) < 16 else ""
     panels[0].plot(axis, original, color=_ORIGINAL, linewidth=2.2, marker=marker, label="original")

@@ -3,7 +3,6 @@
 import io
 import os
 from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +10,8 @@ import numpy as np
 
 from ..common.envi import AXES, DATA_SUFFIXES, Layout, format_header
 from ..common.errors import OptionError, OutputError
-from ..common.files import data_candidates
-from ..common.outputs import Output
+from ..common.files import data_candidates, header_candidates
+from ..common.outputs import Output, write_behind
 
 
 def cube_files(target: Path) -> list[Path]:
@@ -29,7 +28,7 @@ def cube_files(target: Path) -> list[Path]:
 
 
 def check_unshadowed(files: list[Path]) -> None:
-    """Refuse a header that readers would pair with another data file than ours."""
+    """Refuse a header and a data file of which readers would pair either with another file."""
     data, header = files[0], files[-1]
     if data == header:
         return
@@ -41,6 +40,9 @@ def check_unshadowed(files: list[Path]) -> None:
     for other in data_candidates(header):
         if rank(other) < rank(data) and not (os.path.exists(data) and other.samefile(data)):
             raise OutputError(f"{other} would be taken for the data of {header}. Choose another name.")
+    for other in header_candidates(data)[:1]:
+        if other.stem == data.name != header.stem:
+            raise OutputError(f"{other} would be taken for the header of {data}. Choose another name.")
 
 
 def write_npy(output: Output, layout: Layout, pieces: Iterable[np.ndarray]) -> None:
@@ -68,23 +70,16 @@ def write_envi(
 
 
 def _write_samples(output: Output, layout: Layout, pieces: Iterable[np.ndarray]) -> None:
-    """Write each piece of (lines, samples, bands) while the next is being made."""
     line = 0
-    writing: Future[None] | None = None
-    with ThreadPoolExecutor(1) as writer:
-        for piece in pieces:
-            if writing:
-                writing.result()
-            writing = writer.submit(_write_piece, output, layout, line, piece)
-            line += len(piece)
-        if writing:
-            writing.result()
 
+    def write(piece: np.ndarray) -> None:
+        nonlocal line
+        stored = np.ascontiguousarray(piece.transpose(AXES[layout.interleave]), layout.dtype)
+        # Consecutive lines are one run of the file, or in BSQ one run in each band.
+        runs = stored.reshape(layout.shape[2] if layout.interleave == "bsq" else 1, -1).view(np.uint8)
+        line_bytes = runs.shape[1] // len(piece)
+        for number, run in enumerate(runs):
+            output.write(run.data, layout.offset + (number * layout.shape[0] + line) * line_bytes)
+        line += len(piece)
 
-def _write_piece(output: Output, layout: Layout, line: int, piece: np.ndarray) -> None:
-    stored = np.ascontiguousarray(piece.transpose(AXES[layout.interleave]), layout.dtype)
-    # Consecutive lines are one run of the file, or in BSQ one run in each band.
-    runs = stored.reshape(layout.shape[2] if layout.interleave == "bsq" else 1, -1).view(np.uint8)
-    line_bytes = runs.shape[1] // len(piece)
-    for number, run in enumerate(runs):
-        output.write(run.data, layout.offset + (number * layout.shape[0] + line) * line_bytes)
+    write_behind(pieces, write)

@@ -1,12 +1,14 @@
 """A cube's file in, a .clk file out."""
 
+import os
 from collections.abc import Callable, Iterable
+from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from ..common.files import open_scene, scene_files
 from ..common.inputs import naming
-from ..common.outputs import Output, atomic_outputs
+from ..common.outputs import Output, atomic_outputs, write_behind
 from ..common.packets import Key, Packet
 from .encoder import encode_packets
 from .settings import Settings
@@ -24,22 +26,31 @@ def encode_file(
     nodata: float | None = None,
 ) -> int:
     """Encode an ENVI or .npy cube into a .clk file, and return its size. No settings means lossless."""
+    settings = settings or Settings()
     scene = open_scene(source, nodata)
-    with naming(source), atomic_outputs([Path(target)], force=force, inputs=scene_files(source)) as (output,):
-        return _write_sorted(encode_packets(scene, settings or Settings(), progress), output)
+    inputs = scene_files(source) + ([settings.model] if settings.model else [])
+    with naming(source), atomic_outputs([Path(target)], force=force, inputs=inputs) as (output,):
+        return _write_sorted(encode_packets(scene, settings, progress), output)
 
 
 def _write_sorted(packets: Iterable[Packet], output: Output) -> int:
-    """Packets come a segment at a time, and a file holds them by worth, so they wait on the disk."""
-    places: list[tuple[Key, int, int]] = []
-    size = 0
+    """Packets come a segment at a time, and a file holds them by worth, so no place is known until the end.
+
+    They wait in a file that is never synced, and so costs a copy in memory unless memory is short.
+    """
+    sizes: dict[Key, int] = {}
     with TemporaryFile(dir=output.path.parent) as waiting:
-        for packet in packets:
-            start = size
-            size += waiting.write(packet.lead()) + waiting.write(packet.body)
-            places.append((packet.key, start, size))
-        for _, start, end in sorted(places):
-            waiting.seek(start)
-            for at in range(start, end, _COPY_BYTES):
-                output.write(waiting.read(min(_COPY_BYTES, end - at)))
-    return size
+
+        def hold(packet: Packet) -> None:
+            sizes[packet.key] = waiting.write(packet.lead()) + waiting.write(packet.body)
+
+        write_behind(packets, hold)
+        keys = sorted(sizes)
+        places = dict(zip(keys, accumulate((sizes[key] for key in keys), initial=0), strict=False))
+        # From the end, so that one file shrinks as the other grows, and the stream needs room only once.
+        for key, size in reversed(sizes.items()):
+            start = waiting.seek(-size, os.SEEK_END)
+            for at in range(0, size, _COPY_BYTES):
+                output.write(waiting.read(_COPY_BYTES), places[key] + at)
+            waiting.truncate(start)
+    return sum(sizes.values())

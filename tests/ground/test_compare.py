@@ -1,0 +1,60 @@
+import math
+import tracemalloc
+
+import numpy as np
+import pytest
+from cubelink.common import InputError
+from cubelink.ground import decode
+from cubelink.ground.compare import compare
+from cubelink.onboard import encode
+
+
+def test_figures_match_their_definitions(pines):
+    original = (pines[:20] * 3).astype("i2")
+    rebuilt = original + np.random.default_rng(0).integers(-40, 41, original.shape, "i2")
+    x, y = original.astype(float), rebuilt.astype(float)
+    squares = (x - y) ** 2
+    angles = np.arccos((x * y).sum(2) / np.linalg.norm(x, axis=2) / np.linalg.norm(y, axis=2))
+    result = compare(original, rebuilt)
+    assert result.snr == pytest.approx(10 * np.log10((x**2).mean() / squares.mean()))
+    assert result.rmse == pytest.approx(np.sqrt(squares.mean()))
+    assert result.psnr_by_band == pytest.approx(10 * np.log10(65535**2 / squares.mean((0, 1))))
+    assert (result.mean_angle, result.max_angle) == pytest.approx((angles.mean(), angles.max()))
+    assert (result.max_error, result.compared, result.identical) == (40, x.size, False)
+
+
+def test_the_full_range_does_not_wrap():
+    low, high = np.full((1, 1, 2), -32768, "i2"), np.full((1, 1, 2), 32767, "i2")
+    result = compare(low, high)
+    assert (result.max_error, result.max_angle) == (65535, pytest.approx(math.pi))
+
+
+def test_nodata_is_left_out_and_counted():
+    original = np.array([[[3, -9999, np.nan], [4, 5, np.inf]]], "f4")
+    rebuilt = np.array([[[3, -9999, np.nan], [3, -9999, np.inf]]], "f4")
+    result = compare(original, rebuilt, nodata=-9999)
+    assert (result.compared, result.nodata_changed, result.max_error) == (2, 1, 1)
+    assert result.snr == pytest.approx(10 * math.log10(25))
+    assert math.isnan(result.psnr_by_band[2])
+    assert compare(original, original, nodata=-9999).identical
+
+
+def test_a_stream_compares_as_its_cube(tmp_path, make_envi, cube):
+    data = encode(cube, max_error=9)
+    (tmp_path / "a.clk").write_bytes(data)
+    assert compare(make_envi(cube), tmp_path / "a.clk").snr == pytest.approx(compare(cube, decode(data)).snr)
+
+
+def test_shapes_must_match(cube):
+    with pytest.raises(InputError, match="70 x 21 x 6 against 69 x 21 x 6"):
+        compare(cube, cube[1:])
+
+
+def test_memory_does_not_grow_with_the_lines(pines):
+    long = np.broadcast_to(pines[:1], (1000, 145, 200))
+    tracemalloc.start()
+    try:
+        assert compare(long, long).identical
+        assert tracemalloc.get_traced_memory()[1] < long.nbytes / 8
+    finally:
+        tracemalloc.stop()
