@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pytest
+
 from cubelink.common.files import open_scene
 from cubelink.common.sample import sample_path
 

@@ -1,4 +1,5 @@
 import pytest
+
 from cubelink.cli.bounds import parse_bounds
 from cubelink.common import InputError, OptionError
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+
 from cubelink.common.files import open_scene
 from cubelink.onboard import encode
 

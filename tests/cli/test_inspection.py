@@ -2,6 +2,7 @@ import json
 import os
 
 import pytest
+
 from cubelink.onboard import encode
 
 

@@ -2,6 +2,7 @@ import os
 from importlib.metadata import version
 
 import pytest
+
 from cubelink.onboard import encode
 
 

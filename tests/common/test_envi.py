@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from cubelink.common import InputError
 from cubelink.common.envi import Layout, format_header, parse_header, read_header
 from cubelink.common.fields import items, lookup, nodata_of

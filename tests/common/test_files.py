@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from spectral.io import envi
+
 from cubelink.common import InputError
 from cubelink.common.fields import lookup, wavelengths_of
 from cubelink.common.files import open_scene
 from cubelink.common.sample import sample_path
-from spectral.io import envi
 
 
 @pytest.mark.parametrize("interleave", ["bsq", "bil", "bip"])

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+
 from cubelink.common import OutputError
 from cubelink.common.outputs import atomic_outputs, check_room, write_behind, write_file
 

@@ -3,6 +3,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+
 from cubelink.common import InputError
 from cubelink.ground import decode
 from cubelink.ground.compare import compare

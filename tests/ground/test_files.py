@@ -2,6 +2,8 @@ import json
 
 import numpy as np
 import pytest
+from spectral.io import envi
+
 from cubelink.common import IncompleteError, OptionError, OutputError
 from cubelink.common.fidelity import Fidelity
 from cubelink.common.files import open_scene
@@ -10,7 +12,6 @@ from cubelink.ground import decode
 from cubelink.ground.files import decode_file, open_stream
 from cubelink.onboard import Settings
 from cubelink.onboard.files import encode_file
-from spectral.io import envi
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 from types import SimpleNamespace
 
 import pytest
+
 from cubelink.common import InputError
 from cubelink.common.fidelity import Fidelity
 from cubelink.common.fields import items

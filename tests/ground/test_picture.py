@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from matplotlib.image import imread
+
 from cubelink.common.sample import sample_path
 from cubelink.ground.picture import draw_picture
-from matplotlib.image import imread
 
 
 def test_the_rebuilt_panel_shows_the_rebuilt_cube(tmp_path, pines):

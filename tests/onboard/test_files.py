@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from cubelink.common import CubelinkError, OutputError
 from cubelink.common.fidelity import Fidelity
 from cubelink.onboard import Settings, encode
