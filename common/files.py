@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
@@ -118,7 +119,7 @@ def _check_size(header: Path, data: Path, layout: Layout) -> None:
 def _open_npy(path: Path) -> Scene:
     try:
         cube = np.asarray(np.lib.format.open_memmap(path, "r"))
-    except (ValueError, OverflowError) as error:
+    except (ValueError, OverflowError, TypeError, SyntaxError, TokenError) as error:  # its header is Python
         raise InputError(f"{path} is cut short, or is not a .npy array of numbers ({error})") from None
     if cube.ndim not in (2, 3):
         raise InputError(f"{path} has the shape {cube.shape}, and a cube is (lines, samples, bands)")

@@ -102,6 +102,15 @@ def test_a_bad_npy(tmp_path, array, kept, cause):
         open_scene(path)
 
 
+@pytest.mark.parametrize(("old", "new"), [(b"}", b"("), (b"<u2", b",,2"), (b"'descr'", b"[1,2,3]")])
+def test_a_damaged_npy_header(tmp_path, cube, old, new):
+    path = tmp_path / "a.npy"
+    np.save(path, cube)
+    path.write_bytes(path.read_bytes().replace(old, new, 1))
+    with pytest.raises(InputError, match="array of numbers"):
+        open_scene(path)
+
+
 def test_the_sample_has_its_wavelengths_and_credit():
     scene = open_scene(sample_path())
     assert (scene.cube.shape, scene.cube.min(), scene.cube.max()) == ((145, 145, 200), 955, 9604)
