@@ -1,5 +1,7 @@
 """The command line. A command imports what it needs when it runs, so that each starts quickly."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -39,6 +41,7 @@ def _root(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or the exit spends 0.2 s collecting the objects of numba
     show_log()
     with exit_on_error():
         app(prog_name="cubelink")
