@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from . import coding, inspection
-from .console import say, show_log
+from .console import say, set_up_console
 from .status import exit_on_error
 
 app = typer.Typer(
@@ -42,6 +42,6 @@ def _root(
 
 def main() -> None:
     atexit.register(gc.freeze)  # or the exit spends 0.2 s collecting the objects of numba
-    show_log()
+    set_up_console()
     with exit_on_error():
         app(prog_name="cubelink")

@@ -42,7 +42,7 @@ def encode(
 
 
 def decode(
-    sources: Annotated[list[Path], Argument(metavar="IN.clk...", help="A stream, or shares of one scene.")],
+    sources: Annotated[list[Path], Argument(metavar="IN.clk", help="A stream, or shares of one scene.")],
     target: Annotated[Path, Argument(metavar="OUT", help="OUT.hdr for ENVI (with OUT.img), or OUT.npy.")],
     lines: Annotated[
         str | None, Option(metavar="START:STOP", help="Only these lines, counted from 0, without STOP.")

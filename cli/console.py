@@ -1,12 +1,13 @@
 """What commands print: plain text, progress, and the package's log."""
 
+import io
 import json
 import logging
 import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TextIO
+from typing import Any
 
 
 def printable(text: object) -> str:
@@ -16,18 +17,12 @@ def printable(text: object) -> str:
 
 def say(text: object = "") -> None:
     """One line of a command's result."""
-    _print(text, sys.stdout)
+    print(printable(text), flush=True)
 
 
 def warn(text: object) -> None:
     """One line about the work, or about what went wrong."""
-    _print(text, sys.stderr)
-
-
-def _print(text: object, file: TextIO) -> None:
-    print(
-        printable(text).encode(file.encoding, "backslashreplace").decode(file.encoding), file=file, flush=True
-    )
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def say_table(rows: dict[str, object]) -> None:
@@ -52,7 +47,7 @@ def _finite(value: Any) -> Any:
 @contextmanager
 def progress_bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """A function to call with each amount done. The bar shows only on a terminal."""
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         yield lambda done: None
         return
     from rich import progress
@@ -75,8 +70,10 @@ class _Messages(logging.Handler):
         warn(record.getMessage())
 
 
-def show_log() -> None:
-    """Show on stderr what the package logs, such as that it is compiling."""
+def set_up_console() -> None:
+    """Escape what the terminal cannot show, and pass on the package's log, such as that it is compiling."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("cubelink")
     logger.setLevel(logging.INFO)
     logger.handlers = [_Messages()]
