@@ -1,6 +1,7 @@
 """Reading the parts of a packet's body, none of which can be trusted."""
 
 import zlib
+from itertools import accumulate, pairwise
 from typing import Any
 
 import msgpack
@@ -20,6 +21,28 @@ def unpack(body: Bytes, *types: Any) -> list[Any]:
         "a packet's body has other fields than it should",
     )
     return list(items)
+
+
+def join_parts(*parts: Bytes) -> bytes:
+    """The sizes of all parts but the last, as a msgpack array, and then the parts."""
+    return b"".join([msgpack.packb([len(part) for part in parts[:-1]]), *parts])
+
+
+def split_parts(body: Bytes, count: int) -> list[memoryview]:
+    body, unpacker = memoryview(body), msgpack.Unpacker()
+    unpacker.feed(body[: 9 * count])
+    try:
+        sizes = unpacker.unpack()
+    except (ValueError, TypeError, msgpack.OutOfData):
+        sizes = None
+    require(
+        isinstance(sizes, list)
+        and len(sizes) == count - 1
+        and all(isinstance(size, int) and size >= 0 for size in sizes)
+        and unpacker.tell() + sum(sizes) <= len(body),
+        "the parts of a packet do not fit in it",
+    )
+    return [body[start:end] for start, end in pairwise([*accumulate([unpacker.tell(), *sizes]), len(body)])]
 
 
 def deflate(data: Bytes, level: int = 9) -> bytes:

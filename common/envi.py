@@ -17,9 +17,9 @@ from spectral.io import envi
 from .errors import InputError
 from .fields import COMMENTS, canonical, items, lookup
 from .inputs import naming, reading
+from .layouts import AXES
 from .scene import INTERLEAVES, MAX_FIELD_BYTES, MAX_MARGIN_BYTES, check_dtype, check_shape
 
-AXES = {"bsq": (2, 0, 1), "bil": (0, 2, 1), "bip": (0, 1, 2)}  # of (lines, samples, bands), in file order
 DATA_SUFFIXES = tuple(f".{suffix}" for suffix in (*envi.KNOWN_EXTS, *INTERLEAVES))
 _LAYOUT_KEYS = ("samples", "lines", "bands", "header offset", "data type", "interleave", "byte order")
 _SIGNATURE = re.compile(r"^[ \t]*ENVI\b.*", re.IGNORECASE | re.MULTILINE)

@@ -1,17 +1,26 @@
-"""A stream opened for reading."""
+"""A stream opened for reading. numba is not loaded until samples are decoded."""
 
-import mmap
-import zlib
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-import msgpack
 import numpy as np
 
-from ..common.errors import IncompleteError, StreamError
+from ..common.bodies import unpack
+from ..common.catalogue import hash_of, shipped_names
+from ..common.errors import IncompleteError, ModelError, OptionError, OutputError
 from ..common.header import Header
-from ..common.packets import MARGINS_KEY, SCENE_KEY, Buffer, Key, Kind, scan
+from ..common.layouts import AXES, empty_cube
+from ..common.outline import Outline
+from ..common.packets import MARGINS_KEY, MODEL_KEY, SCENE_KEY, Key, Kind, Layer
+from ..common.threads import Workers
+from .selection import Bands, Lines, Selection
+from .shares import Shares, Source
+
+if TYPE_CHECKING:
+    from ..common.model import Model
+    from .strips import SegmentDecoder
 
 
 @dataclass(frozen=True)
@@ -30,57 +39,165 @@ class Summary:
     model_bytes: int  # of a model that travels in the stream
     layer_bytes: tuple[int, int, int]
     lossless: bool
-    snr: float | None  # dB, of the whole stream; None if lossless or incomplete
+    snr: float | None  # dB, of the whole stream; None if it is lossless, has an error bound, or is incomplete
     complete: bool
+
+
+@dataclass(frozen=True)
+class _Job:
+    lines: range  # of a strip
+    decoder: "SegmentDecoder | None"
+    bodies: list[memoryview]
 
 
 class Stream:
     """One scene's packets, in any order, from one or more buffers or files."""
 
-    # Scaffold: byte planes stand in for the layers until the kernels are in.
+    def __init__(self, *sources: Source) -> None:
+        self._shares = Shares(*sources)
+        self.header = Header.unpack(self._shares.body(SCENE_KEY) or b"")
+        self._segments = [segment for segment in self._shares.segments if segment < self.header.segments]
 
-    def __init__(self, *sources: Buffer | str | Path) -> None:
-        self._packets = {}
-        for source in sources:
-            if isinstance(source, str | Path):
-                with open(source, "rb") as file:
-                    source = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            self._packets |= {found.key: found for found in scan(source) if found.is_intact()}
-        if SCENE_KEY not in self._packets:
-            raise StreamError("this is not a cubelink stream")
-        self.header = Header.unpack(self._packets[SCENE_KEY].body)
+    def _outline(self, segment: int) -> Outline:
+        """As its mode has it, if the segment's own is missing."""
+        body = self._shares.body(Key(Layer.PREVIEW, segment, Kind.BASIS))
+        usual = {"lossless": 3, "max_error": 3, "sampling_rate": 1}.get(self.header.fidelity.mode, 2)
+        return Outline(usual, 0, 0) if body is None else Outline.unpack(body)
 
-    def _strips(self) -> Iterator[tuple[range, list[memoryview]]]:
-        for segment in range(self.header.segments):
-            for strip, lines in enumerate(self.header.strips(segment)):
-                bodies = []
-                for layer in range(3):
-                    key = Key(layer, segment, Kind.STRIP, strip)
-                    if key not in self._packets or Key(layer, segment, Kind.BASIS) not in self._packets:
-                        break
-                    bodies.append(self._packets[key].body)
-                yield lines, bodies
+    def _bases(self, segment: int, most: int) -> list[memoryview]:
+        return self._shares.layers(segment, Kind.BASIS, 0, min(most, self._outline(segment).layers))
+
+    def _runs(self, segment: int, lines: range, most: int) -> Iterator[Coverage]:
+        bases, expected = len(self._bases(segment, most)), min(most, self._outline(segment).layers)
+        for strip, own in enumerate(self.header.strips(segment)):
+            if own.start < lines.stop and lines.start < own.stop:
+                yield Coverage(own, len(self._shares.layers(segment, Kind.STRIP, strip, bases)), expected)
 
     def coverage(self) -> list[Coverage]:
         """Runs of lines that cover the scene. It reads and checks every packet."""
-        return [Coverage(lines, len(bodies), 3) for lines, bodies in self._strips()]
+        lines, runs = range(self.header.shape[0]), []
+        nothing = Coverage(lines, 0, self._outline(self.header.segments).layers)
+        for run in (run for segment in self._segments for run in self._runs(segment, lines, len(Layer))):
+            if nothing.lines.start < run.lines.start:
+                runs.append(replace(nothing, lines=range(nothing.lines.start, run.lines.start)))
+            runs.append(run)
+            nothing = replace(nothing, lines=lines[run.lines.stop :])
+        return [*runs, nothing] if nothing.lines else runs
 
     def summary(self) -> Summary:
-        sizes = [sum(p.end - p.start for p in self._packets.values() if p.key.layer == n) for n in range(3)]
-        complete = all(run.layers == run.expected for run in self.coverage())
-        return Summary("scaffold", sum(sizes), 0, (sizes[0], sizes[1], sizes[2]), True, None, complete)
+        sizes, outlines = self._shares.sizes(), [self._outline(segment) for segment in self._segments]
+        layers = [
+            sum(size for key, size in sizes.items() if key.layer == layer and key != MODEL_KEY)
+            for layer in Layer
+        ]
+        shipped = shipped_names().get(self.header.model)
+        complete = all(run.layers == run.expected for run in self.coverage()) and not self._lacks_margins()
+        complete &= bool(shipped) or MODEL_KEY in sizes
+        bounded = self.header.fidelity.mode == "max_error"
+        lossless = not bounded and {outline.layers for outline in outlines} == {len(Layer)}
+        power, error = sum(outline.power for outline in outlines), sum(outline.error for outline in outlines)
+        known = complete and not bounded and not lossless
+        return Summary(
+            f"{shipped or 'custom'} ({self.header.model.hex()})",
+            sum(sizes.values()),
+            sizes.get(MODEL_KEY, 0),
+            (layers[0], layers[1], layers[2]),
+            lossless,
+            10 * (math.log10(power) - math.log10(error)) if known and power and error else None,
+            complete,
+        )
+
+    def _lacks_margins(self) -> bool:
+        return self.header.has_margins and self._shares.body(MARGINS_KEY) is None
 
     def margins(self) -> tuple[bytes, bytes]:
         """The source file's bytes before and after its samples. Empty unless they were kept and arrived."""
-        found = self._packets.get(MARGINS_KEY)
-        return tuple(msgpack.unpackb(found.body)) if found else (b"", b"")
+        body = self._shares.body(MARGINS_KEY)
+        before, after = (b"", b"") if body is None else unpack(body, bytes, bytes)
+        return before, after
+
+    def _model(self) -> "Model":
+        from ..common.model import read_model, shipped_model
+
+        if name := shipped_names().get(self.header.model):
+            return shipped_model(name)
+        body = self._shares.body(MODEL_KEY)
+        if body is None or hash_of(body) != self.header.model:
+            raise ModelError(
+                f"the stream needs model {self.header.model.hex()}, which is neither in it nor in this release: "
+                "its packet was lost, or cubelink needs an upgrade"
+            )
+        return read_model(bytes(body))
+
+    def _span(self, lines: range) -> range:
+        size = len(self.header.segment_lines(0))
+        return range(lines.start // size, (lines.stop - 1) // size + 1)
+
+    def _check(self, selection: Selection, layers: int) -> None:
+        for segment in self._span(selection.lines):
+            for run in self._runs(segment, selection.lines, layers):
+                if run.layers < run.expected:
+                    raise IncompleteError(
+                        f"the stream is cut short or damaged: lines {run.lines.start}:{run.lines.stop} lack "
+                        f"their {Layer(run.layers).name.lower()}"
+                    )
+        if selection.is_whole and layers == len(Layer) and self._lacks_margins():
+            raise IncompleteError(
+                "the stream is cut short or damaged: the bytes around the samples are missing"
+            )
+
+    def _jobs(self, lines: range, layers: int) -> Iterator[_Job]:
+        from .strips import SegmentDecoder
+
+        for segment in self._span(lines):
+            bases = self._bases(segment, layers)
+            decoder = SegmentDecoder(self.header, self._model(), bases) if bases else None
+            for strip, own in enumerate(self.header.strips(segment)):
+                if own.start < lines.stop and lines.start < own.stop:
+                    yield _Job(own, decoder, self._shares.layers(segment, Kind.STRIP, strip, len(bases)))
+
+    def _piece(
+        self, job: _Job, selection: Selection, interleave: str, whole: np.ndarray | None
+    ) -> np.ndarray:
+        """A strip's part of the selection. If there is a `whole` selection, it is put there."""
+        from .strips import fill_missing
+
+        lines, bands = selection.lines, selection.bands
+        start, stop = max(job.lines.start, lines.start), min(job.lines.stop, lines.stop)
+        target = None if whole is None else whole[start - lines.start : stop - lines.start]
+        if target is not None and len(target) == len(job.lines) and bands is None:
+            strip = target
+        else:
+            strip = empty_cube((len(job.lines), *self.header.shape[1:]), self.header.dtype, interleave)
+        if job.decoder and job.bodies:
+            job.decoder.decode(job.bodies, strip)
+        else:
+            fill_missing(strip, self.header.nodata)
+        if strip is target or (target is None and stop - start == len(strip) and bands is None):
+            return strip
+        if target is None:
+            target = empty_cube((stop - start, *selection.shape[1:]), strip.dtype, interleave)
+        target[:] = strip[start - job.lines.start : stop - job.lines.start, :, bands or slice(None)]
+        return target
+
+    def _pieces(
+        self,
+        selection: Selection,
+        layers: int,
+        threads: int | None,
+        interleave: str,
+        whole: np.ndarray | None = None,
+    ) -> Iterator[np.ndarray]:
+        with Workers(threads) as workers:
+            jobs = self._jobs(selection.lines, layers)
+            yield from workers.stream(lambda job: self._piece(job, selection, interleave, whole), jobs)
 
     def strips(
         self,
         *,
-        lines: slice | range | tuple[int, int] | None = None,
-        bands: Sequence[int] | slice | None = None,
-        layers: int = 3,
+        lines: Lines | None = None,
+        bands: Bands | None = None,
+        layers: int = len(Layer),
         partial: bool = False,
         threads: int | None = None,
         interleave: str = "bip",
@@ -89,29 +206,52 @@ class Stream:
 
         Each piece lies in memory in the order of `interleave`, with the header's byte order.
         """
-        start, stop = (lines[0], lines[1]) if isinstance(lines, tuple) else (0, self.header.shape[0])
-        order = {"bip": (0, 1, 2), "bil": (0, 2, 1), "bsq": (2, 0, 1)}[interleave]
-        for rows, bodies in self._strips():
-            if len(bodies) < layers and not partial:
-                raise IncompleteError(f"lines {rows.start} to {rows.stop - 1} lack a layer")
-            piece = np.zeros((len(rows), *self.header.shape[1:]), self.header.dtype)
-            for body in bodies[:layers]:
-                piece.reshape(-1).view(np.uint8)[:] |= np.frombuffer(zlib.decompress(body), np.uint8)
-            piece = piece[max(start - rows.start, 0) : max(stop - rows.start, 0)]
-            piece = piece if bands is None else piece[:, :, bands]
-            if len(piece):
-                yield np.ascontiguousarray(piece.transpose(order)).transpose(np.argsort(order))
+        if layers not in range(1, len(Layer) + 1) or interleave not in AXES:
+            raise OptionError(
+                f"layers must be 1 to {len(Layer)}, and the interleave one of {', '.join(AXES)}"
+            )
+        selection = Selection.of(self.header.shape, lines, bands, layers == 1)
+        if not partial:
+            self._check(selection, layers)
+        return self._pieces(selection, layers, threads, interleave)
+
+    def read(
+        self,
+        *,
+        lines: Lines | None = None,
+        bands: Bands | None = None,
+        preview: bool = False,
+        partial: bool = False,
+        threads: int | None = None,
+        progress: Callable[[int], None] | None = None,
+    ) -> np.ndarray:
+        """The cube, or a part of it, as one C-contiguous array."""
+        selection = Selection.of(self.header.shape, lines, bands, preview)
+        if not partial:
+            self._check(selection, selection.layers)
+        try:
+            cube = np.empty(selection.shape, self.header.dtype)
+        except (MemoryError, ValueError):
+            raise OutputError(
+                f"a cube of {selection.shape} does not fit in memory: decode some lines, or to a file"
+            ) from None
+        for piece in self._pieces(selection, selection.layers, threads, "bip", cube):
+            if progress:
+                progress(len(piece))
+        return cube
 
 
 def decode(
-    data: Buffer,
+    data: Source,
     *,
-    lines: slice | range | tuple[int, int] | None = None,
-    bands: Sequence[int] | slice | None = None,
+    lines: Lines | None = None,
+    bands: Bands | None = None,
     preview: bool = False,
     partial: bool = False,
     threads: int | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> np.ndarray:
-    pieces = Stream(data).strips(lines=lines, bands=bands, layers=1 if preview else 3, partial=partial)
-    return np.concatenate(list(pieces))
+    """A stream as a cube of (lines, samples, bands). An incomplete one raises, unless `partial` is set."""
+    return Stream(data).read(
+        lines=lines, bands=bands, preview=preview, partial=partial, threads=threads, progress=progress
+    )

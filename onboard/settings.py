@@ -5,8 +5,24 @@ from pathlib import Path
 
 from ..common.errors import OptionError
 from ..common.fidelity import Fidelity
+from ..common.threads import count_threads
 
-EFFORTS = ("fast", "best")
+
+@dataclass(frozen=True)
+class Effort:
+    sample_pixels: int  # that a segment's spectrum is fitted to
+    probe_blocks: int
+    style_groups: int  # of the probe, on which each component's style is chosen
+    trellis: bool
+    step_factor: float  # a plain step with the same error, in its steps
+    component_bits: float  # a pixel, that a component must be worth for the time it takes
+    searches: bool  # for the base and the predictor that make a residual smallest
+
+
+EFFORTS = {
+    "fast": Effort(8192, 48, 1, False, 1.0, 0.01, False),
+    "best": Effort(65536, 128, 4, True, 0.63, 0.0, True),
+}
 
 
 @dataclass(frozen=True)
@@ -19,3 +35,4 @@ class Settings:
     def __post_init__(self) -> None:
         if self.effort not in EFFORTS:
             raise OptionError(f"the effort must be {' or '.join(EFFORTS)}, and {self.effort!r} was given")
+        count_threads(self.threads)

@@ -1,0 +1,60 @@
+"""Quantising and writing a group's observations, which encoding and training both do."""
+
+import numpy as np
+
+from .kernels.observations import Coding, code_levels
+from .kernels.quantisers import coarsen, quantise, search_trellis
+from .kernels.rans import MAX_STEPS, Writer, count_bits
+from .model import Model
+from .workspace import Workspace
+
+
+class Levels:
+    """A group's quantised observations in one layer."""
+
+    def __init__(
+        self, styles: np.ndarray, model: Model, space: Workspace, name: str = "observations"
+    ) -> None:
+        self.values = space.levels(len(styles), name)
+        self.sides = np.stack([styles, styles], 1).astype(np.uint8)
+        self.errors = np.zeros((len(styles), 2))  # each component's energy and squared error
+        self.ends = np.zeros(len(styles), np.int64)
+        self._model, self._space = model, space
+
+    def quantise(self, coding: Coding, step: float, observations: np.ndarray) -> None:
+        state, model, space = (self.values, self.sides, self.errors), self._model, self._space
+        quantise(coding._replace(trellis=False), step, observations, *state)
+        for _ in range(ROUNDS[0] if coding.trellis else 0):
+            search_trellis(
+                model.tables, model.contexts, coding, step, observations, *state, space.history, space.choices
+            )
+
+    def coarsen(
+        self, coding: Coding, step: float, shift: int, observations: np.ndarray, fine: "Levels"
+    ) -> None:
+        coarsen(coding, step, shift, observations, fine.values, self.values, self.sides, self.errors)
+
+    def write(self, coding: Coding, preview: "Levels") -> Writer:
+        model, space = self._model, self._space
+        writer = space.writer(len(self.sides) * coding.rows * (MAX_STEPS + 2))
+        code_levels(
+            writer,
+            model.tables,
+            model.contexts,
+            coding,
+            self.sides,
+            self.values,
+            preview.values,
+            space.history,
+            self.ends,
+        )
+        return writer
+
+    def bits(self, coding: Coding) -> np.ndarray:
+        """What each component takes, coded alone in one layer."""
+        bits = np.empty(len(self.sides))
+        count_bits(self.write(coding, self), self.ends, bits)
+        return bits + 8 * self.sides.shape[1]
+
+
+ROUNDS = [2]

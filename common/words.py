@@ -1,0 +1,46 @@
+"""The entropy-coded part of a packet: the 16 final states of rANS, then its words."""
+
+import numpy as np
+
+from .bodies import require
+from .kernels.rans import LOWEST, Reader, Writer, flush
+from .kernels.vectors import LANES
+from .packets import Bytes
+from .workspace import Workspace
+
+
+class Words:
+    """Groups go in from the last to the first, and come out in order."""
+
+    def __init__(self) -> None:
+        self._states = np.full(LANES, LOWEST, np.int32)
+        self._pieces: list[bytes] = []
+
+    def prepend(self, writer: Writer, space: Workspace) -> None:
+        words = space.array("words", ((int(writer.position[0]) + 1) * LANES,), np.uint16)
+        self._pieces.append(words[flush(writer, self._states, words) :].astype("<u2", copy=False).tobytes())
+
+    def __bytes__(self) -> bytes:
+        if not any(self._pieces) and (self._states == LOWEST).all():
+            return b""
+        return b"".join([self._states.astype("<i4").tobytes(), *reversed(self._pieces)])
+
+
+def open_words(data: Bytes, space: Workspace, name: str) -> Reader:
+    states, head = np.full(LANES, LOWEST, np.int32), 4 * LANES if len(data) else 0
+    require(len(data) >= head and len(data) % 2 == 0, "coded words are cut short")
+    if head:
+        states[:] = np.frombuffer(data, "<i4", LANES)
+        require((states >= LOWEST).all(), "a coder's state is out of range")
+    # One word more than a refill may look at, so that reading past the end shows in the position.
+    count = (len(data) - head) // 2
+    words = space.array(name, (count + 1 + LANES,), np.uint16)
+    words[:count], words[count:] = np.frombuffer(data, "<u2", offset=head), 0
+    return Reader(words, states, np.zeros(1, np.int64))
+
+
+def close_words(reader: Reader) -> None:
+    require(
+        reader.position[0] == len(reader.words) - 1 - LANES and (reader.states == LOWEST).all(),
+        "coded words do not end where they should",
+    )

@@ -1,0 +1,91 @@
+"""Fitting U."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.fft
+
+from ..common.kernels.projection import BLOCK, Stages
+
+_BATCH = 1024
+
+
+def dct(side: int) -> np.ndarray:
+    """The two-dimensional DCT of a square, with a frequency in each row."""
+    one = scipy.fft.dct(np.eye(side), norm="ortho", axis=0)
+    return np.kron(one, one)
+
+
+def dense(matrix: np.ndarray) -> Stages:
+    rows = np.arange(BLOCK, dtype=np.int32).reshape(1, 1, BLOCK)
+    return Stages(rows, np.ascontiguousarray(matrix.T, np.float32).reshape(1, 1, BLOCK, BLOCK), rows.copy())
+
+
+def principal(vectors: np.ndarray) -> Stages:
+    """PCA. Each vector counts alike, or the strongest planes would decide alone."""
+    scaled = vectors / (vectors.std(0, dtype=np.float64) + 1)
+    return dense(np.linalg.eigh(scaled @ scaled.T)[1][:, ::-1].T)
+
+
+def local() -> Stages:
+    """A start for a U that takes 48 multiply-adds an observation.
+
+    Its stages mix the pixels of 4 x 4 cells that straddle the grid, then those of the cells of the grid,
+    and then each frequency of all 16 cells.
+    """
+    pixels = np.arange(BLOCK).reshape(16, 16)
+    straddling, aligned = (
+        own.reshape(4, 4, 4, 4).transpose(0, 2, 1, 3).reshape(16, 16)
+        for own in (np.roll(pixels, 2, (0, 1)), pixels)
+    )
+    weights = np.tile(np.eye(16), (3, 16, 1, 1))
+    weights[1] = weights[2, 0] = dct(4).T
+    places = np.array([straddling, aligned, aligned.T], np.int32)
+    return Stages(places, weights.astype(np.float32), places.copy())
+
+
+def _forward(stages: Stages, vectors: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    inputs = []
+    for sources, weights, targets in zip(*stages, strict=True):
+        inputs.append(vectors[sources])
+        vectors = np.empty_like(vectors)
+        vectors[targets] = weights.transpose(0, 2, 1) @ inputs[-1]
+    return vectors, inputs
+
+
+def descend(
+    start: Stages, vectors: np.ndarray, rounds: int, random: np.random.Generator, tick: Callable[[], None]
+) -> Stages:
+    """Turn each cell towards fewer bits, for which log(1 + 2 y**2) stands: Adam on the rotations."""
+    stages, rows = start._replace(weights=start.weights.copy()), np.ascontiguousarray(vectors.T)
+    first, second, identity = (
+        np.zeros_like(stages.weights),
+        np.zeros_like(stages.weights),
+        np.eye(stages.weights.shape[2], dtype=np.float32),
+    )
+    rate = 0.03 / np.sqrt(len(identity))
+    for done in range(1, rounds + 1):
+        values, inputs = _forward(stages, rows[random.integers(len(rows), size=_BATCH)].T.copy())
+        slopes, turns = values / (0.5 + values * values), np.empty_like(first)
+        for stage in reversed(range(len(inputs))):
+            back = stages.weights[stage] @ slopes[stages.targets[stage]]
+            slopes[stages.sources[stage]] = back
+            turns[stage] = inputs[stage] @ back.transpose(0, 2, 1)
+        turns = turns - turns.swapaxes(2, 3)
+        first += 0.1 * (turns - first)
+        second += 0.01 * (turns * turns - second)
+        turns = (
+            first / (np.sqrt(second / (1 - 0.99**done)) + 1e-9) * np.float32(rate * (1 - done / rounds) / 2)
+        )
+        stages.weights[:] = np.linalg.solve(identity + turns, (identity - turns) @ stages.weights)
+        tick()
+    left, _, right = np.linalg.svd(stages.weights.astype(np.float64))
+    return stages._replace(weights=(left @ right).astype(np.float32))
+
+
+def by_energy(stages: Stages, vectors: np.ndarray) -> Stages:
+    """The same U with its largest rows first, so that they are context for the others."""
+    sizes = np.log1p(np.square(_forward(stages, vectors[:, :: vectors.shape[1] // 20000 + 1])[0])).mean(1)
+    targets = stages.targets.copy()
+    targets[-1] = np.argsort(np.argsort(-sizes, kind="stable"))[targets[-1]]
+    return stages._replace(targets=targets)

@@ -1,0 +1,171 @@
+"""One strip's packets back to samples."""
+
+import math
+import struct
+from functools import cached_property
+
+import numpy as np
+
+from ..common.basis import Basis
+from ..common.blocks import Groups, groups_of
+from ..common.bodies import require, split_parts
+from ..common.errors import StreamError
+from ..common.exact import place_fine_bits, samples_checksum
+from ..common.header import Header
+from ..common.kernels.integers import unpack_integers
+from ..common.kernels.observations import MAX_STYLES, code_levels, dequantise
+from ..common.kernels.pixels import ABOVE, LEFT, copy_repeats
+from ..common.kernels.projection import project
+from ..common.kernels.rans import Reader
+from ..common.kernels.residuals import Predictor, read_residual
+from ..common.kernels.spectral import synthesise
+from ..common.layouts import as_bits, empty_cube, interleave_of, working_type
+from ..common.model import Model
+from ..common.nodata import nodata_sample, restore_nodata
+from ..common.packets import Layer
+from ..common.verbatim import Verbatim
+from ..common.words import close_words, open_words
+from ..common.workspace import Workspace, workspace
+
+
+class SegmentDecoder:
+    def __init__(self, header: Header, model: Model, bodies: list[memoryview]) -> None:
+        self.header, self.model, self.basis = header, model, Basis.unpack(bodies, header)
+        self.unproject = model.projections(self.basis.kept)[1]
+        self.bounds = self.basis.grid.bounds(header.fidelity, header.shape[2])
+        self.nodata = nodata_sample(header.nodata, header.dtype)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        assert self.basis.prediction
+        return self.basis.prediction.predictor(self.bounds)
+
+    def decode(self, bodies: list[memoryview], target: np.ndarray) -> None:
+        """Fill `target` from a strip's first layers, or all of them."""
+        dtype = working_type(target.dtype)
+        strip = target if dtype == target.dtype else empty_cube(target.shape, dtype, interleave_of(target))
+        with workspace() as space:
+            observations = _Observations(self, bodies, strip, space)
+            if len(bodies) > Layer.RESIDUAL:
+                self._add_residual(observations, bodies[Layer.RESIDUAL], strip, space)
+            else:
+                self._rebuild(observations, strip, space)
+        if strip is not target:
+            target[:] = strip
+
+    def _rebuild(self, observations: "_Observations", strip: np.ndarray, space: Workspace) -> None:
+        samples, bands = self.basis.grid.samples(strip, writable=True), strip.shape[2]
+        inverse = self.basis.inverse if observations.refined else self.basis.preview_inverse
+        for group, places in enumerate(observations.groups.places(strip)):
+            synthesise(samples, places, bands, inverse, space.tile(bands), observations.components(group))
+        observations.close()
+        restore_nodata(strip, self.nodata, observations.verbatim)
+
+    def _add_residual(
+        self, observations: "_Observations", body: memoryview, strip: np.ndarray, space: Workspace
+    ) -> None:
+        checksum, packed_repeats, patches, fine, words = split_parts(body, 5)
+        basis, groups, verbatim = self.basis, observations.groups, observations.verbatim
+        reader, samples = open_words(words, space, "residual"), basis.grid.samples(strip, writable=True)
+        repeats = _unpack_repeats(packed_repeats, strip.shape[:2], verbatim) if packed_repeats else None
+        tiles = space.tiles(strip.shape[2])
+        for group, own in enumerate(groups.places(strip, repeats)):
+            components = observations.components(group)
+            read_residual(
+                reader, self.model.tables, self.predictor, samples, own, basis.inverse, components, tiles
+            )
+        observations.close()
+        close_words(reader)
+        if repeats is not None:
+            copy_repeats(as_bits(strip), repeats)
+        data = np.frombuffer(fine, np.uint8).copy()
+        used = place_fine_bits(strip, basis.grid, self.bounds, verbatim, self.header.interleave, None, data)
+        require(used == len(data), "the fine bits do not end where they should")
+        restore_nodata(strip, self.nodata, verbatim)
+        if patches:
+            Verbatim.unpack(patches, strip.shape, strip.dtype).apply(strip)
+        if self.header.fidelity.mode != "max_error" and checksum != samples_checksum(
+            strip, self.header.dtype
+        ):
+            raise StreamError("the rebuilt samples do not match the checksum of the source")
+
+
+def fill_missing(strip: np.ndarray, nodata: float | None) -> None:
+    """For lines of which nothing has arrived."""
+    sample = nodata_sample(nodata, strip.dtype)
+    strip[:] = sample if sample is not None else np.nan if strip.dtype.kind == "f" else 0
+
+
+def _unpack_repeats(packed: memoryview, shape: tuple[int, ...], verbatim: Verbatim | None) -> np.ndarray:
+    repeats = unpack_integers(packed, shape[0] * shape[1]).reshape(shape)
+    sources = np.ones(shape, bool) if verbatim is None else ~verbatim.whole
+    allowed = repeats == 0
+    allowed[:, 1:] |= (repeats[:, 1:] == LEFT) & sources[:, :-1]
+    allowed[1:] |= (repeats[1:] == ABOVE) & sources[:-1]
+    require(allowed.all(), "a pixel repeats one that is not there")
+    return repeats.astype(np.uint8)
+
+
+class _Observations:
+    """The first two layers of a strip, read a group at a time."""
+
+    def __init__(
+        self, segment: SegmentDecoder, bodies: list[memoryview], strip: np.ndarray, space: Workspace
+    ) -> None:
+        self._segment, self._space, basis = segment, space, segment.basis
+        step, verbatim, *preview = split_parts(bodies[Layer.PREVIEW], 4)
+        require(
+            len(step) == 4 and 2.0**-10 <= struct.unpack("<f", step)[0] <= 2.0**40, "a step is out of range"
+        )
+        self._step: float = struct.unpack("<f", step)[0]
+        self.verbatim = Verbatim.unpack(verbatim, strip.shape, strip.dtype) if verbatim else None
+        self.groups: Groups = groups_of(
+            *strip.shape[:2], basis.folds, self.verbatim.whole if self.verbatim else None
+        )
+        self.refined = len(bodies) > Layer.OBSERVATIONS and basis.shift > 0
+        self._layers = [self._open(*preview, basis.first, "preview")]
+        if self.refined:
+            self._layers.append(
+                self._open(*split_parts(bodies[Layer.OBSERVATIONS], 2), basis.count, "observations")
+            )
+
+    def _open(
+        self, packed: memoryview, words: memoryview, count: int, name: str
+    ) -> tuple[np.ndarray, Reader, np.ndarray]:
+        shape = (len(self.groups.blocks), count, 2)
+        require(len(packed) == math.prod(shape), "a strip's side bytes do not match its groups")
+        sides = np.frombuffer(packed, np.uint8).reshape(shape).copy()
+        require(
+            (sides[..., 1] % MAX_STYLES < len(self._segment.model.contexts.weights)).all(),
+            "a style is unknown",
+        )
+        return sides, open_words(words, self._space, f"{name} words"), self._space.levels(count, name)
+
+    def components(self, group: int) -> np.ndarray:
+        """Groups have to be asked for in order."""
+        basis, model, space = self._segment.basis, self._segment.model, self._space
+        ends, preview = space.array("ends", (basis.count,), np.int64), self._layers[0][2]
+        for coding, (sides, reader, levels) in zip(
+            basis.codings(self.groups.blocks[group]), self._layers, strict=False
+        ):
+            code_levels(
+                reader,
+                model.tables,
+                model.contexts,
+                coding,
+                sides[group],
+                levels,
+                preview,
+                space.history,
+                ends,
+            )
+        components = space.components(len(levels))[: len(levels)]
+        dequantise(
+            coding, self._step * 2.0 ** (0 if self.refined else basis.shift), sides[group], levels, components
+        )
+        project(self._segment.unproject, components, space.spare)
+        return components
+
+    def close(self) -> None:
+        for _, reader, _ in self._layers:
+            close_words(reader)

@@ -1,0 +1,141 @@
+"""Sharing a scene's bytes, or its squared error, among its segments."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..common.errors import OptionError
+from ..common.header import Header
+from ..common.model import Model
+from ..common.workspace import workspace
+from .control import Goal, exponent_of, meet, solve
+from .plans import CodedSegment, code_segment, plan_mean, plan_residual
+from .probe import Probe
+from .segments import Segment
+from .settings import Effort
+
+RATE_WINDOW = (0.984, 1.0)  # of the budget
+SNR_WINDOW = (10**-0.009, 1.0)  # of the error allowed. A tally is within 0.04 dB of the truth.
+_LOSSLESS_STEP = 8  # in steps of the grid. At a coarser one lossless cannot fit.
+_LOSSLESS_ERROR = 0.05  # a sample, in squared steps of the grid. Below it lossless is smaller.
+
+
+class Budget:
+    def __init__(
+        self,
+        header: Header,
+        model: Model,
+        effort: Effort,
+        segment: Callable[[int], Segment],
+        header_bytes: int,
+    ) -> None:
+        self._header, self._model, self._effort, self._segment = header, model, effort, segment
+        self._header_bytes, self._is_error = header_bytes, header.fidelity.mode == "snr"
+        self._indices = range(header.segments)
+        self._window = SNR_WINDOW if self._is_error else RATE_WINDOW
+
+    def segments(self) -> Iterator[CodedSegment]:
+        total, floors = self._total(), np.zeros(len(self._indices))
+        spent = 0.0 if self._is_error else self._header_bytes
+        shares, fine = np.ones(1), True
+        if len(self._indices) > 1:
+            floors = floors if self._is_error else self._floors(total)
+            shares, fine = self._survey(total - spent - floors.sum())
+            if fine and not self._is_error and self._lossless_size(total) <= total:
+                yield from (self._lossless(self._segment(index)) for index in self._indices)
+                return
+        later_shares, later_floors = (np.cumsum(values[::-1])[::-1] for values in (shares, floors))
+        for index in self._indices:
+            share = shares[index] / later_shares[index] if later_shares[index] else 1.0
+            least, most = (
+                floors[index] + share * max(total * edge - spent - later_floors[index], 0)
+                for edge in self._window
+            )
+            slack = 0.02 * most * (1 - share)  # later segments make up for it
+            goal = Goal(self._is_error, least - slack, most, index, 0 if index else self._header_bytes)
+            coded = self._code(self._segment(index), goal, total)
+            spent += goal.of(coded)
+            yield coded
+
+    def _total(self) -> float:
+        value = self._header.fidelity.value
+        if self._is_error:
+            return sum(self._segment(index).power() for index in self._indices) * 10 ** (-value / 10)
+        return math.floor(min(value, 1e6) * math.prod(self._header.shape) / 8)
+
+    def _sized(self, coded: CodedSegment, index: int) -> float:
+        return Goal(False, 0, 0, index).of(coded)
+
+    def _floors(self, total: float) -> np.ndarray:
+        """The fewest bytes of each segment. A budget below them is refused."""
+        floors = np.zeros(len(self._indices))
+        for index in self._indices:
+            encoder = replace(plan_mean(self._segment(index), self._model), rebuilds=False)
+            floors[index] = self._sized(code_segment(encoder, 1.0), index)
+        if (smallest := int(floors.sum()) + self._header_bytes) > total:
+            # The header holds the rate, in a number of bytes that varies a little.
+            rate = 8 * (smallest + 8) / math.prod(self._header.shape)
+            digits = 2 - math.floor(math.log10(rate))
+            raise OptionError(
+                f"a rate of {self._header.fidelity.value:g} gives this cube {total:,.0f} bytes, and its headers "
+                f"need {smallest:,}: the smallest rate that works is {math.ceil(rate * 10**digits) / 10**digits:g}"
+            )
+        return floors
+
+    def _survey(self, amount: float) -> tuple[np.ndarray, bool]:
+        """What each segment takes when all have one step, and whether lossless is near."""
+        lines = self._header.shape[0]
+        values, logs, exponents, units = np.zeros((4, len(self._indices)))
+        for index in self._indices:
+            segment = self._segment(index)
+            if segment.pixels and (aim := amount * len(segment.lines) / lines) > 0:
+                goal = Goal(self._is_error, aim, aim)
+                with workspace() as space:
+                    probe = Probe(segment, self._model, self._effort, space)
+                    estimate, count = solve(probe, goal, aim)
+                    values[index], exponents[index] = (
+                        goal.curve(estimate, probe)[count],
+                        exponent_of(probe, goal, estimate),
+                    )
+                logs[index], units[index] = math.log(estimate.step * segment.grid.step), segment.grid.step
+        if not values.any():
+            return np.ones(len(values)), True
+        low, high = logs[values > 0].min() - 8, logs[values > 0].max() + 8
+        for _ in range(30):
+            middle = (low + high) / 2
+            shares = values * np.exp(np.clip(exponents * (middle - logs), -4, 4))
+            low, high = (middle, high) if (shares.sum() < amount) == self._is_error else (low, middle)
+        return shares, math.exp(middle) < _LOSSLESS_STEP * units.max()
+
+    def _lossless(self, segment: Segment) -> CodedSegment:
+        with workspace() as space:
+            plan = plan_residual(segment, self._model, self._effort, space)
+        return code_segment(*plan)
+
+    def _lossless_size(self, total: float) -> float:
+        size = float(self._header_bytes)
+        for index in self._indices:
+            if (size := size + self._sized(self._lossless(self._segment(index)), index)) > total:
+                break
+        return size
+
+    def _code(self, segment: Segment, goal: Goal, total: float) -> CodedSegment:
+        coded, samples = None, segment.pixels * self._header.shape[2]
+        if not samples:
+            coded = code_segment(plan_mean(segment, self._model), 1.0)
+        elif goal.most > (_LOSSLESS_ERROR * samples * segment.grid.step**2 if self._is_error else 0):
+            with workspace() as space:
+                probe = Probe(segment, self._model, self._effort, space)
+                alone = not self._is_error and len(self._indices) == 1
+                if alone and solve(probe, goal, goal.aim)[0].step < _LOSSLESS_STEP:
+                    coded = self._lossless(segment)
+                if coded is None or goal.of(coded) > goal.most:
+                    coded = meet(probe, goal)
+        if coded is not None and goal.of(coded) <= goal.most:
+            return coded
+        if not self._is_error:
+            self._floors(total)
+            return code_segment(plan_mean(segment, self._model), 1.0)
+        return self._lossless(segment)

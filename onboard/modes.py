@@ -1,0 +1,33 @@
+"""Each segment of a cube, coded as its fidelity asks."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from ..common.header import Header
+from ..common.model import Model
+from ..common.threads import Workers
+from ..common.workspace import workspace
+from .budgets import Budget
+from .plans import CodedSegment, code_segment, plan_residual, plan_sampling
+from .segments import Segment
+from .settings import Effort
+
+
+def code_segments(
+    cube: np.ndarray, header: Header, model: Model, effort: Effort, workers: Workers, header_bytes: int
+) -> Iterator[CodedSegment]:
+    @lru_cache(1)
+    def segment(index: int) -> Segment:
+        lines = header.segment_lines(index)
+        return Segment(cube[lines.start : lines.stop], header, effort.sample_pixels, workers)
+
+    if header.fidelity.mode in ("rate", "snr"):
+        yield from Budget(header, model, effort, segment, header_bytes).segments()
+        return
+    plan = plan_sampling if header.fidelity.mode == "sampling_rate" else plan_residual
+    for index in range(header.segments):
+        with workspace() as space:
+            encoder, step = plan(segment(index), model, effort, space)
+        yield code_segment(encoder, step)

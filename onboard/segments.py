@@ -1,0 +1,221 @@
+"""A segment made ready for coding: its strips, their no-data, its grid and its spectrum."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..common.blocks import SIDE, Groups, groups_of
+from ..common.grid import MAX_EXPONENT, REACH, Grid, limits
+from ..common.header import Header
+from ..common.kernels.pixels import energies, gather_runs
+from ..common.layouts import as_bits, as_stored, interleave_of, working_type
+from ..common.nodata import find_nodata, largest_valid, nodata_sample
+from ..common.threads import Workers
+from ..common.verbatim import Verbatim
+from .spectrum import Spectrum, one_blas_thread
+
+_GOLDEN = (math.sqrt(5) - 1) / 2
+_CHUNK_RUNS = 64
+
+
+@dataclass(frozen=True)
+class Strip:
+    samples: np.ndarray
+    nodata: Verbatim | None = None
+    low: float = math.inf  # of the valid samples, if they are wider than 16 bits
+    high: float = -math.inf
+
+    @classmethod
+    def of(cls, samples: np.ndarray, nodata: np.generic | None, mask: np.ndarray | None = None) -> "Strip":
+        if (found := find_nodata(samples, nodata)) is not None:
+            mask = found if mask is None else found | mask
+        strip = cls(samples, None if mask is None else Verbatim.of(samples, mask))
+        if samples.itemsize <= 2:
+            return strip
+        if mask is None:
+            return replace(strip, low=float(samples.min()), high=float(samples.max()))
+        if mask.all():
+            return strip
+        valid = np.where(mask, samples[np.unravel_index(mask.argmin(), mask.shape)], samples)
+        return replace(strip, low=float(valid.min()), high=float(valid.max()))
+
+    @property
+    def absent(self) -> np.ndarray:
+        return self.nodata.whole if self.nodata else np.zeros(self.samples.shape[:2], bool)
+
+    @cached_property
+    def pixels(self) -> int:
+        return int(self.absent.size - self.absent.sum())
+
+    def groups(self, fold: bool = True) -> Groups:
+        return groups_of(*self.samples.shape[:2], fold, self.nodata.whole if self.nodata else None)
+
+
+class Segment:
+    def __init__(self, lines: np.ndarray, header: Header, sample_pixels: int, workers: Workers) -> None:
+        self.header, self.workers = header, workers
+        self.nodata = nodata_sample(header.nodata, header.dtype)
+        self.lines = _ready(lines)
+        starts = range(0, len(lines), header.strip_lines)
+        self.strips = workers.all(
+            lambda at: Strip.of(self.lines[at : at + header.strip_lines], self.nodata), starts
+        )
+        self.pixels = sum(strip.pixels for strip in self.strips)
+        self._runs = self._choose_runs(sample_pixels // SIDE)
+        self.grid = Grid.of(header.dtype, []) if header.dtype.itemsize <= 2 else self._fit_grid()
+
+    def _choose_runs(self, count: int) -> np.ndarray:
+        """Pixels from all over the segment. They come in runs, which cost little in any interleave."""
+        present = np.flatnonzero(~np.concatenate([strip.absent for strip in self.strips]))
+        if len(present) <= count * SIDE:
+            return np.resize(present, (-(-len(present) // SIDE), SIDE))
+        return present[spread(count, len(present) // SIDE)[:, None] * SIDE + np.arange(SIDE)]
+
+    def gather(self, runs: np.ndarray) -> np.ndarray:
+        """The samples of pixels that are given by number, 16 to a row."""
+        pixels = np.empty((*runs.shape, self.lines.shape[2]), self.lines.dtype)
+        gather_runs(as_bits(self.lines), *np.divmod(runs, self.lines.shape[1]), as_bits(pixels))
+        return pixels
+
+    def _fit_grid(self) -> Grid:
+        low, high = min(strip.low for strip in self.strips), max(strip.high for strip in self.strips)
+        if low > high:
+            return Grid(0, 0, 0, 0)
+        values = self.gather(self._runs[:: len(self._runs) // 32 + 1]).ravel()
+        if (mask := find_nodata(values, self.nodata)) is not None:
+            values = values[~mask]
+        values = values.astype(np.float64)
+        unit, precision = _lattice(np.append(values, [low, high]), self.lines.dtype)
+        if self.header.fidelity.mode in ("lossless", "max_error"):
+            # A few wild samples must not coarsen the grid. They go verbatim instead.
+            bottom, top = np.quantile(
+                values[:: len(values) // 4096 | 1], [0.01, 0.99], method="nearest"
+            ).tolist()
+            if top > bottom:
+                low, high = max(low, bottom - 256 * (top - bottom)), min(high, top + 256 * (top - bottom))
+        span = max(high - low, max(-low, high) * 2.0**-30, 2.0**-MAX_EXPONENT)
+        exponent = max(math.frexp(span / REACH)[1], unit, -MAX_EXPONENT)
+        first, last = (math.floor(math.ldexp(value, -exponent) + 0.5) for value in (low, high))
+        offset = (first + last) // 2
+        return Grid(exponent, offset, first - offset, last - offset, min(exponent - unit, 64), precision)
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        bands = self.lines.shape[2]
+        if not self.pixels:
+            return Spectrum(np.zeros(bands), np.zeros(0), np.zeros((bands, 0)))
+        with one_blas_thread():
+            if self.pixels > bands and not any(
+                strip.nodata and len(strip.nodata.some) for strip in self.strips
+            ):
+                return self._fit_whole_pixels()
+            samples = self.gather(self._runs).reshape(-1, bands)[: self.pixels]
+            missing = find_nodata(samples, self.nodata)
+            missing = np.zeros(samples.shape, bool) if missing is None else missing
+            pixels = self.grid.place(np.where(missing, 0, samples)).astype(np.float64)
+            mean = pixels.sum(0, where=~missing) / np.maximum((~missing).sum(0), 1)
+            spectrum = _fit(np.where(missing, mean, pixels))
+            for _ in range(3 if missing.any() else 0):
+                spectrum = _fit(spectrum.infer(pixels, missing))
+            return spectrum
+
+    def _fit_whole_pixels(self) -> Spectrum:
+        def placed(runs: np.ndarray) -> np.ndarray:
+            return self.grid.place(self.gather(runs).reshape(runs.size, -1))
+
+        def moments(first: int) -> tuple[np.ndarray, np.ndarray]:
+            pixels = placed(self._runs[first : first + _CHUNK_RUNS])
+            pixels -= guess
+            return np.ones(len(pixels), pixels.dtype) @ pixels, pixels.T @ pixels
+
+        guess = np.rint(placed(self._runs[:: len(self._runs) // 16 + 1]).mean(0))
+        sums, products = np.zeros(len(guess)), np.zeros((len(guess), len(guess)))
+        for own_sums, own_products in self.workers.stream(moments, range(0, len(self._runs), _CHUNK_RUNS)):
+            sums, products = sums + own_sums, products + own_products
+        mean = sums / self._runs.size
+        return Spectrum.of(guess + mean, products / self._runs.size - np.outer(mean, mean))
+
+    def filled(self, strip: Strip) -> np.ndarray:
+        """A strip in which a pixel that lacks some bands has the likeliest values there."""
+        if not strip.nodata or not len(strip.nodata.some):
+            return strip.samples
+        at, missing = np.divmod(strip.nodata.some, strip.samples.shape[1]), strip.nodata.bands
+        filled, pixels, grid = strip.samples.copy("K"), strip.samples[at], self.grid
+        likely = self.spectrum.infer(grid.place(np.where(missing, 0, pixels)), missing)[missing]
+        pixels[missing] = ((np.rint(likely).clip(grid.low, grid.high) + grid.offset) * grid.step).clip(
+            *limits(pixels.dtype)
+        )
+        filled[at] = pixels
+        return filled
+
+    def probe(self, count: int) -> Strip:
+        """About `count` blocks from all over the segment, as a strip of their own."""
+        if len(self.strips) == 1 and self.pixels <= 1.5 * count * SIDE**2:
+            return self.strips[0]
+        groups = [strip.groups() for strip in self.strips]
+        ends = np.cumsum([sum(own.blocks) for own in groups])
+        blocks = []
+        for block in spread(min(count, ends[-1]), ends[-1]):
+            strip = np.searchsorted(ends, block, "right")
+            group, lane = divmod(block - ends[strip] + sum(groups[strip].blocks), SIDE)
+            pixels = groups[strip].pixels[group, :, :, lane]
+            blocks.append(
+                np.where(pixels < 0, -1, pixels + strip * self.header.strip_lines * self.lines.shape[1])
+            )
+        # Dealt out like cards, so that each group comes from all over too.
+        hands = -(-len(blocks) // SIDE)
+        runs = np.concatenate([block for hand in range(hands) for block in blocks[hand::hands]])
+        samples, holes = self.gather(np.where(runs < 0, runs.max(), runs)), runs[..., None] < 0
+        return Strip.of(samples, self.nodata, np.broadcast_to(holes, samples.shape) if holes.any() else None)
+
+    def energies(self, strip: Strip, rebuilt: np.ndarray) -> tuple[float, float]:
+        """The summed squares of a strip's valid samples, and of their errors."""
+        order, dtype = interleave_of(strip.samples), strip.samples.dtype.newbyteorder("=")
+        flat = (as_stored(cube, order, dtype).ravel() for cube in (strip.samples, rebuilt))
+        power, error = energies(
+            *flat, math.inf if self.nodata is None else float(self.nodata), largest_valid(dtype)
+        )
+        return power, error
+
+    def power(self) -> float:
+        return sum(self.workers.all(lambda strip: self.energies(strip, strip.samples)[0], self.strips))
+
+
+def spread(count: int, among: int) -> np.ndarray:
+    """One number from each of `count` equal parts of a range, without a period that data could share."""
+    edges = np.arange(count + 1) * among // max(count, 1)
+    return edges[:-1] + (np.diff(edges) * ((np.arange(count) + 1) * _GOLDEN % 1)).astype(np.int64)
+
+
+def _ready(lines: np.ndarray) -> np.ndarray:
+    """As kernels take it: aligned, and with strides that are whole samples and not negative."""
+    lines, dtype = np.asarray(lines), working_type(lines.dtype)
+    if (
+        lines.dtype != dtype
+        or not lines.flags.aligned
+        or any(n < 0 or n % dtype.itemsize for n in lines.strides)
+    ):
+        lines = lines.astype(dtype)
+    lines = lines.view()
+    lines.flags.writeable = False
+    return lines
+
+
+def _fit(pixels: np.ndarray) -> Spectrum:
+    if len(pixels) <= pixels.shape[1]:
+        return Spectrum.of_few(pixels)
+    return Spectrum.of(pixels.mean(0), np.atleast_2d(np.cov(pixels.T, bias=True)))
+
+
+def _lattice(values: np.ndarray, dtype: np.dtype) -> tuple[int, int]:
+    """The exponent of the largest power of two that divides all values, and their bits below the highest."""
+    if dtype.kind != "f":
+        return 0, 52
+    fractions, exponents = np.frexp(values[values != 0])
+    if len(fractions) < 256:  # too few to go by
+        return np.finfo(dtype).minexp - np.finfo(dtype).nmant, np.finfo(dtype).nmant
+    whole = np.ldexp(fractions, 53).astype(np.int64)
+    zeros = np.frexp(whole & -whole)[1] - 1
+    return int((exponents - 53 + zeros).min()), 52 - int(zeros.min())

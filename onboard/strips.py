@@ -1,0 +1,224 @@
+"""One strip's samples to the bodies of its packets."""
+
+import struct
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..common.basis import Basis
+from ..common.bodies import join_parts
+from ..common.exact import place_fine_bits, samples_checksum
+from ..common.kernels.integers import pack_integers
+from ..common.kernels.observations import dequantise
+from ..common.kernels.pixels import copy_repeats, find_repeats
+from ..common.kernels.projection import BLOCK, Stages, fill_holes, project
+from ..common.kernels.rans import MAX_STEPS
+from ..common.kernels.residuals import write_residual
+from ..common.kernels.spectral import analyse, synthesise
+from ..common.layouts import as_bits, empty_cube, interleave_of
+from ..common.levels import Levels
+from ..common.model import Model
+from ..common.nodata import restore_nodata
+from ..common.verbatim import Verbatim
+from ..common.words import Words
+from ..common.workspace import Workspace, workspace
+from .segments import Segment, Strip
+
+
+@dataclass(frozen=True)
+class Coded:
+    bodies: list[bytes]  # by layer
+    power: float = 0.0  # the summed squares of the valid samples, unless there is a residual
+    error: float = 0.0  # and of their errors
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.bodies))
+
+
+class Observer:
+    """y = Ux of a strip's components, a group at a time."""
+
+    def __init__(self, segment: Segment, strip: Strip, fold: bool, space: Workspace) -> None:
+        self.filled, self.groups, self._space = segment.filled(strip), strip.groups(fold), space
+        self.samples, self.places = segment.grid.samples(self.filled, False), self.groups.places(self.filled)
+
+    def observe(
+        self,
+        group: int,
+        centre: np.ndarray,
+        basis: np.ndarray,
+        stages: Stages,
+        target: np.ndarray,
+        count: int,
+        kept: np.ndarray,
+    ) -> tuple[float, float]:
+        """Fill `target`, and add to the energies in `kept`. Gives the group's, about 0 and the centre."""
+        places, space = self.places[group], self._space
+        power, centred = analyse(self.samples, places, centre, basis, space.tile(len(centre)), target, kept)
+        if self.groups.counts[group] < BLOCK * self.groups.blocks[group]:
+            fill_holes(places, target[:count], space.spare)
+        project(stages, target[:count], space.spare)
+        return power, centred
+
+
+@dataclass(frozen=True)
+class StripEncoder:
+    segment: Segment
+    model: Model
+    basis: Basis
+    styles: np.ndarray  # of each component
+    preview_styles: np.ndarray
+    rebuilds: bool = False  # to measure the error, where summing it as it arises would mislead
+
+    def encode(self, strip: Strip, step: float) -> Coded:
+        basis, step = self.basis, float(np.float32(step))
+        with workspace() as space:
+            observer = Observer(self.segment, strip, basis.folds, space)
+            kind = _Residual if basis.prediction else _Rebuilt if self.rebuilds else _Tally
+            sink = kind(self, strip, observer, space)
+            layers = self._encode_groups(observer, step, sink, space)
+        bodies = [
+            join_parts(struct.pack("<f", step), strip.nodata.packed if strip.nodata else b"", *layers[0])
+        ]
+        return sink.finish([*bodies, join_parts(*layers[1]) if basis.shift else b""][: basis.layers])
+
+    def _encode_groups(
+        self, observer: Observer, step: float, sink: "_Tally", space: Workspace
+    ) -> list[tuple[bytes, bytes]]:
+        """Gives the side bytes and the words of the preview, and of the other observations."""
+        basis, target = self.basis, space.components(self.basis.count)
+        forward, backward = self.model.projections(basis.kept)
+        observations, levels = target[: basis.count], Levels(self.styles, self.model, space)
+        layers = (
+            [Levels(self.preview_styles, self.model, space, "preview"), levels] if basis.shift else [levels]
+        )
+        sides: list[list[bytes]] = [[] for _ in layers]
+        words = [Words() for _ in layers]
+        for group, blocks in reversed(list(enumerate(observer.groups.blocks))):
+            codings = basis.codings(blocks)
+            kept = np.zeros(len(target))
+            power, centred = observer.observe(
+                group, basis.centre, basis.forward, forward, target, basis.count, kept
+            )
+            levels.quantise(codings[-1], step, observations)
+            if basis.shift:
+                layers[0].coarsen(codings[0], step, basis.shift, observations, levels)
+            for layer, coding, own_sides, own_words in zip(layers, codings, sides, words, strict=True):
+                own_words.prepend(layer.write(coding, layers[0]), space)
+                own_sides.append(layer.sides.tobytes())
+            share = observer.groups.counts[group] / (BLOCK * blocks)
+            sink.power, sink.error = (
+                sink.power + power,
+                sink.error + centred - kept.sum() + share * levels.errors[:, 1].sum(),
+            )
+            if type(sink) is not _Tally:
+                dequantise(codings[-1], step, levels.sides, levels.values, observations)
+                project(backward, observations, space.spare)
+                sink.take(group, observations)
+        return [(b"".join(reversed(own)), bytes(coded)) for own, coded in zip(sides, words, strict=True)]
+
+
+class _Tally:
+    """The error as it arises: U and the basis are orthonormal, so only rounding and clipping go unseen."""
+
+    def __init__(self, encoder: StripEncoder, strip: Strip, observer: Observer, space: Workspace) -> None:
+        self.segment, self.basis, self.model = encoder.segment, encoder.basis, encoder.model
+        self.strip, self.observer, self.space = strip, observer, space
+        self.power = self.error = 0.0
+        self.start()
+
+    def start(self) -> None:
+        pass
+
+    def take(self, group: int, components: np.ndarray) -> None:
+        """Is given each group as the ground will rebuild it."""
+
+    def finish(self, bodies: list[bytes]) -> Coded:
+        rounding = self.strip.pixels * np.count_nonzero(self.basis.vectors.any(1)) / 12
+        area = self.basis.grid.step**2
+        return Coded(bodies, max(self.power, 0) * area, max(self.error + rounding, 0) * area)
+
+
+class _Rebuilt(_Tally):
+    def start(self) -> None:
+        samples = self.strip.samples
+        self.rebuilt = empty_cube(samples.shape, samples.dtype, interleave_of(samples))
+        self.target = self.basis.grid.samples(self.rebuilt, True)
+        self.places = self.observer.groups.places(self.rebuilt)
+
+    def take(self, group: int, components: np.ndarray) -> None:
+        bands = self.rebuilt.shape[2]
+        synthesise(
+            self.target, self.places[group], bands, self.basis.inverse, self.space.tile(bands), components
+        )
+
+    def finish(self, bodies: list[bytes]) -> Coded:
+        restore_nodata(self.rebuilt, self.segment.nodata, self.strip.nodata)
+        return Coded(bodies, *self.segment.energies(self.strip, self.rebuilt))
+
+
+class _Residual(_Rebuilt):
+    def start(self) -> None:
+        assert self.basis.prediction
+        samples, groups, header = self.strip.samples, self.observer.groups, self.segment.header
+        self.bounds = self.basis.grid.bounds(header.fidelity, samples.shape[2])
+        self.predictor, self.words = self.basis.prediction.predictor(self.bounds), Words()
+        self.repeats = np.zeros(samples.shape[:2], np.uint8)
+        find_repeats(as_bits(self.observer.filled), self.strip.absent, self.repeats)
+        self.coded = groups.places(self.observer.filled, self.repeats)
+        super().start()
+        self.places = groups.places(self.rebuilt, self.repeats)
+        # Narrow samples are sure to come back within their bounds, unless one lands on no-data.
+        self.checks = samples.itemsize > 2 or (self.segment.nodata is not None and self.bounds.any())
+        if not self.checks:
+            self.target = self.target._replace(flat=self.target.flat[:0])
+        self.tiles = self.space.tiles(samples.shape[2])
+
+    def take(self, group: int, components: np.ndarray) -> None:
+        writer = self.space.writer(len(self.bounds) * BLOCK * MAX_STEPS)
+        source, base = (self.observer.samples, self.coded[group]), (self.basis.inverse, components)
+        write_residual(
+            writer,
+            self.model.tables,
+            self.predictor,
+            *source,
+            *base,
+            self.tiles,
+            self.target,
+            self.places[group],
+        )
+        self.words.prepend(writer, self.space)
+
+    def finish(self, bodies: list[bytes]) -> Coded:
+        header = self.segment.header
+        bounded = header.fidelity.mode == "max_error"
+        checksum = b"" if bounded else samples_checksum(self.strip.samples, header.dtype)
+        repeats = pack_integers(self.repeats) if self.repeats.any() else b""
+        patches, fine = (
+            self._complete(header.fidelity.values if bounded else (0.0,)) if self.checks else (b"", b"")
+        )
+        return Coded([*bodies, join_parts(checksum, repeats, patches, fine, bytes(self.words))])
+
+    def _complete(self, errors: tuple[float, ...]) -> tuple[bytes, bytes]:
+        """Finish the rebuild as the ground will. Gives the samples that are still wrong, and the fine bits."""
+        source, rebuilt, nodata = self.strip.samples, self.rebuilt, self.segment.nodata
+        if self.repeats.any():
+            copy_repeats(as_bits(rebuilt), self.repeats)
+        fine = np.empty(7 * source.size if self.bounds.min() < 0 else 0, np.uint8)
+        size = place_fine_bits(
+            rebuilt,
+            self.basis.grid,
+            self.bounds,
+            self.strip.nodata,
+            self.segment.header.interleave,
+            source,
+            fine,
+        )
+        restore_nodata(rebuilt, nodata, self.strip.nodata)
+        wrong = as_bits(rebuilt) != as_bits(source)
+        if any(errors):
+            with np.errstate(invalid="ignore", over="ignore"):
+                miss = np.abs(np.subtract(rebuilt, source, dtype=np.float64))
+            wrong &= (miss > errors) | (np.array(errors) == 0)
+        return Verbatim.of(source, wrong).packed if wrong.any() else b"", fine[:size].tobytes()
