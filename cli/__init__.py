@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from . import coding, inspection
+from . import coding, inspection, link, simulate
 from .console import say, set_up_console
 from .status import exit_on_error
 
@@ -21,6 +21,10 @@ app.command()(coding.encode)
 app.command()(coding.decode)
 app.command()(inspection.info)
 app.command()(inspection.compare)
+app.command()(link.send)
+app.command()(link.receive)
+app.command()(link.keygen)
+app.command()(simulate.simulate)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,0 +1,133 @@
+"""The command `simulate`."""
+
+import math
+import time
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from ..common.errors import OptionError
+from ..common.units import with_prefix
+from . import link, options
+from .coding import describe_size
+from .console import say, say_json, say_table, warn
+from .status import INCOMPLETE
+
+if TYPE_CHECKING:
+    from ..ground.link_report import SceneResult
+
+_DEMO_RATE = 0.5
+_LISTED_SCENES = 10
+
+
+def _number(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help)
+
+
+def simulate(
+    sources: Annotated[
+        list[Path] | None, Argument(metavar="[IN...]", help="Cubes. The default is the shipped Indian Pines.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="For the results. The default is a new folder, downlink.")
+    ] = None,
+    scenario: Annotated[
+        str | None, Option(metavar="NAME", help="cubesat, xband or a TOML file. Options override it.")
+    ] = None,
+    clock: Annotated[
+        str | None, Option(metavar="real|simulated", help="Real processes, or one that skips idle time.")
+    ] = None,
+    link_rate: link.LinkRate = None,
+    uplink_rate: Annotated[str | None, _number("BITS", "Bits a second from each station.")] = None,
+    delay: Annotated[float | None, _number("SECONDS", "One way.")] = None,
+    jitter: Annotated[float | None, _number("SECONDS", "A further delay of up to this.")] = None,
+    loss: Annotated[float | None, _number("SHARE", "Of messages, lost at random, each way.")] = None,
+    burst_loss: Annotated[float | None, _number("SHARE", "Of messages, lost in bursts.")] = None,
+    burst_length: Annotated[float | None, _number("MESSAGES", "Of a burst, on average.")] = None,
+    bit_error_rate: Annotated[float | None, _number("SHARE", "Of bits, flipped.")] = None,
+    duplicates: Annotated[float | None, _number("SHARE", "Of messages, which arrive twice.")] = None,
+    passes: Annotated[
+        list[str] | None,
+        Option("--pass", metavar="START:END", help="Seconds in which the station is in view. Repeat it."),
+    ] = None,
+    period: Annotated[float | None, _number("SECONDS", "After which the passes repeat.")] = None,
+    seed: Annotated[int | None, _number("N", "Of the channel's faults.")] = None,
+    spool_size: link.SpoolSize = None,
+    fragment_size: link.FragmentSize = None,
+    priority: link.Priority = None,
+    rate: options.Rate = None,
+    snr: options.Snr = None,
+    max_error: options.MaxError = None,
+    sampling_rate: options.SamplingRate = None,
+    effort: options.Effort = "fast",
+    model: options.Model = None,
+    nodata: options.Nodata = None,
+    threads: options.Threads = None,
+    json: options.Json = False,
+    force: options.Force = False,
+) -> None:
+    """Send cubes through a simulated link, and report on it.
+
+    With no cube and no scenario it sends Indian Pines at 0.5 bits a sample. Otherwise it is lossless
+    unless an option says otherwise.
+    """
+    from ..common.sample import sample_path
+    from ..ground.scenario import load_scenario
+    from .trial import Trial
+
+    began = time.monotonic()
+    if not sources and scenario is None and (rate, snr, max_error, sampling_rate) == (None,) * 4:
+        rate = _DEMO_RATE
+    coding: dict[str, Any] = dict(rate=rate, snr=snr, max_error=max_error, sampling_rate=sampling_rate)
+    coding |= dict(effort=effort, model=model, threads=threads)
+    flags: dict[str, Any] = dict(clock=clock, seed=seed, link_rate=link_rate, uplink_rate=uplink_rate)
+    flags |= dict(delay=delay, jitter=jitter, loss=loss, burst_loss=burst_loss, burst_length=burst_length)
+    flags |= dict(bit_error_rate=bit_error_rate, duplicates=duplicates, period=period, priority=priority)
+    flags |= dict(spool_size=spool_size, fragment_size=fragment_size)
+    flags |= dict(passes={"station": list(map(_parse_pass, passes))} if passes else None)
+    out = out or next(
+        path for n in count(1) if not (path := Path(f"downlink-{n}".removesuffix("-1"))).exists()
+    )
+    trial = Trial(load_scenario(scenario, flags), sources or [sample_path()], out, coding, nodata, force)
+    report, scenes, paths = trial.run()
+    if json:
+        say_json(report)
+    else:
+        _tell(report, scenes, paths, time.monotonic() - began)
+    if not report["complete"]:
+        warn("cubelink: the link ended before everything had arrived")
+        raise Exit(INCOMPLETE)
+
+
+def _parse_pass(text: str) -> list[float]:
+    try:
+        start, end = map(float, text.split(":"))
+    except ValueError:
+        raise OptionError(f"--pass takes seconds as START:END, such as 0:480, and not {text!r}") from None
+    return [start, end]
+
+
+def _tell(
+    report: dict[str, Any], scenes: list["SceneResult"], paths: dict[str, Path], seconds: float
+) -> None:
+    for scene in scenes[:_LISTED_SCENES]:
+        quality = "lossless" if scene.snr == math.inf else f"SNR {scene.snr:.2f} dB"
+        if scene.complete:
+            size = describe_size(scene.bytes, scene.samples, scene.raw_bytes // scene.samples)
+            say(f"{scene.name}: {size}, {quality}")
+        else:
+            say(f"{scene.name}: incomplete, {scene.bytes:,} bytes, {quality}")
+    if len(scenes) > _LISTED_SCENES:
+        say(f"and {len(scenes) - _LISTED_SCENES} more; {sum(s.complete for s in scenes)} in all are complete")
+    raw = sum(scene.raw_bytes for scene in scenes if scene.complete)
+    in_view, sent = max(report["seconds_in_view"], 1e-3), max(report["downlink_bytes"], 1)
+    rows: dict[str, object] = {
+        "throughput": f"{with_prefix(raw / in_view, 'B/s')} of cube, in {in_view:,.2f} s of link",
+        "goodput": with_prefix(report["goodput"], "bit/s"),
+        "resent": f"{report['resent_bytes'] / sent:.1%} of the downlink",
+        "uplink": f"{report['uplink_bytes'] / sent:.2%} of the downlink",
+        "took": f"{seconds:.1f} s",
+    }
+    say_table(rows | paths)

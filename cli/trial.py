@@ -1,0 +1,210 @@
+"""One run of `simulate`: its inputs, its downlink on either clock, and its results."""
+
+import logging
+import os
+from collections import Counter
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ..common.envi import Layout
+from ..common.errors import LinkError
+from ..common.files import open_scene, scene_files
+from ..common.notices import log
+from ..common.outputs import atomic_outputs, check_targets, write_file
+from ..ground.files import decode_file, open_stream
+from ..ground.link_report import SceneResult, link_report, plot_report
+from ..ground.names import safe_name, scene_paths
+from ..ground.picture import draw_picture
+from ..ground.publisher import Publisher
+from ..ground.quality import Errors, quality_over_time
+from ..ground.radio import radios_of
+from ..ground.scenario import Scenario
+from ..ground.simulation import Simulation
+from ..ground.station import Station
+from ..ground.store import Store
+from ..ground.writers import cube_files, write_envi
+from ..onboard.intake import Intake
+from ..onboard.pacing import LinkSettings
+from ..onboard.sender import Sender
+from ..onboard.sources import Source, name_of
+from ..onboard.spool import DEFAULT_LIMIT, Spool
+from ..onboard.timetable import Timetable
+from . import options
+from .console import progress_bar
+from .link import priority_patterns
+from .processes import relay_between_processes
+
+
+@dataclass(frozen=True)
+class _Acquisition:
+    time: float
+    name: str
+    original: Path
+    path: Path  # a link to the original, under the scene's name
+
+
+class Trial:
+    """`coding` holds the encoder's options, as `options.settings_of` takes them."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        sources: list[Path],
+        out: Path,
+        coding: dict[str, Any],
+        nodata: float | None,
+        force: bool,
+    ) -> None:
+        self._scenario, self._out, self._coding, self._nodata, self._force = (
+            scenario,
+            out,
+            coding,
+            nodata,
+            force,
+        )
+        self._settings = options.settings_of(**coding)
+        self._link = LinkSettings(scenario.link_rate, scenario.fragment_size)
+        self._radios = radios_of(scenario)
+        self._folders = [out / radio.name if len(self._radios) > 1 else out for radio in self._radios]
+        for source in sources:
+            open_scene(source, nodata)
+        self._sources = sources
+        self._names = _distinct([safe_name(name_of(source)) for source in sources], scenario.repeat)
+        self._paths = {
+            "picture": out / "picture.png",
+            "report": out / "report.json",
+            "plot": out / "report.png",
+        }
+
+    def run(self) -> tuple[dict[str, Any], list[SceneResult], dict[str, Path]]:
+        """The report, the scenes, and the files to look at."""
+        self._clear_outputs()
+        with TemporaryDirectory(prefix=".simulate-", dir=self._out) as folder:
+            scratch = Path(folder).absolute()
+            acquisitions = self._acquire(scratch / "inputs")
+            files = [acquisition.path for acquisition in acquisitions]
+            names = dict(zip(map(str, self._sources), self._names, strict=False))
+            priority = [names.get(pattern, pattern) for pattern in self._scenario.priority]
+            priority_patterns(priority, files, exhaustive=True)
+            if self._scenario.clock == "real":
+                flags = self._coding | {"nodata": self._nodata, "priority": priority}
+                seconds = relay_between_processes(
+                    self._scenario, self._radios, files, flags, self._folders, scratch
+                )
+            else:
+                seconds = self._simulate(acquisitions, priority, scratch)
+            errors = {each.original: Errors(each.original, self._nodata) for each in acquisitions}
+            scenes = [self._result(each, errors[each.original]) for each in acquisitions]
+            paths = self._draw(acquisitions[0], scenes[0])
+        report = link_report(self._scenario, self._radios, seconds, scenes)
+        write_file(paths["report"], msgspec.json.format(msgspec.json.encode(report)) + b"\n")
+        write_file(paths["plot"], plot_report(report))
+        return report, scenes, paths
+
+    def _clear_outputs(self) -> None:
+        folders = list(dict.fromkeys([self._out, *self._folders]))
+        paths = [path for folder in folders for name in self._names for path in scene_paths(folder, name)]
+        paths = [path for path in (*paths, *self._paths.values()) if os.path.lexists(path)]
+        check_targets(
+            paths, force=self._force, inputs=[f for source in self._sources for f in scene_files(source)]
+        )
+        for path in reversed(paths):
+            path.unlink()
+        for folder in folders:
+            folder.mkdir(parents=True, exist_ok=True)
+
+    def _acquire(self, folder: Path) -> list[_Acquisition]:
+        folder.mkdir()
+        originals = self._sources
+        if self._scenario.tile > 1:
+            originals = [self._tile(source, folder / f".{n}.hdr") for n, source in enumerate(originals)]
+        acquisitions = []
+        for number, name in enumerate(self._names):
+            original = originals[number % len(originals)]
+            files = scene_files(original)
+            for file, suffix in zip(files, (".hdr", ".img") if len(files) > 1 else (".npy",), strict=True):
+                (path := folder / f"{name}{suffix}").symlink_to(file.absolute())
+            acquisitions.append(_Acquisition(number * self._scenario.every, name, original, path))
+        return acquisitions
+
+    def _tile(self, source: Path, target: Path) -> Path:
+        scene, more = open_scene(source, self._nodata), self._scenario.tile - 1
+        cube = np.pad(scene.cube, [(0, more * size) for size in scene.cube.shape[:2]] + [(0, 0)], "symmetric")
+        with atomic_outputs(cube_files(target)) as (data, header):
+            write_envi(data, header, Layout(cube.shape, cube.dtype, scene.interleave), scene.fields, [cube])
+        return target
+
+    def _simulate(self, acquisitions: list[_Acquisition], priority: list[str], scratch: Path) -> float:
+        with ExitStack() as stack:
+            spool = stack.enter_context(
+                closing(Spool(scratch / "spool", self._scenario.spool_size or DEFAULT_LIMIT))
+            )
+            stores = [
+                stack.enter_context(closing(Store(folder, scratch / f"store-{number}")))
+                for number, folder in enumerate(self._folders)
+            ]
+            # Every pass would log that it has begun and ended.
+            stack.callback(log.setLevel, logging.NOTSET)
+            log.setLevel(logging.WARNING)
+            advance = stack.enter_context(progress_bar("simulating", len(acquisitions)))
+            names = [radio.name for radio in self._radios]
+            sender = Sender(spool, names, self._link, priority, lambda arrival: advance(1), session=0)
+            intake = Intake(spool, self._settings, self._nodata)
+            spacecraft = Timetable(sender, intake, [(each.time, each.path) for each in acquisitions])
+            simulation = Simulation(spacecraft, list(map(Station, stores)), self._radios)
+            simulation.run()
+            if intake.failures:
+                raise LinkError("not everything could be encoded. The causes are above.")
+            for store in stores:
+                store.commit()
+                if not Publisher(store, self._settings.threads).flush(simulation.now):
+                    raise LinkError(f"the cubes could not be written to {store.out}")
+        return simulation.now
+
+    def _result(self, acquisition: _Acquisition, errors: Errors) -> SceneResult:
+        name, cube = acquisition.name, open_scene(acquisition.original, self._nodata).cube
+        result = SceneResult(name, acquisition.time, cube.size, cube.nbytes, 0, None, False, [])
+        scene = Source.of(acquisition.path, self._settings, self._nodata).scene_id(name)
+        shares = [
+            (folder / f"{name}.clk", radio.scenes[scene])
+            for folder, radio in zip(self._folders, self._radios, strict=True)
+            if (folder / f"{name}.clk").exists()
+        ]
+        if not shares:
+            return result
+        streams, header = [path for path, _ in shares], self._out / f"{name}.hdr"
+        steps = quality_over_time(shares, errors)
+        if steps and len(self._radios) > 1:
+            decode_file(streams, header, partial=True, threads=self._settings.threads)
+        found = next((path for path in (header, self._out / f"{name}.partial.hdr") if path.exists()), None)
+        size = open_stream(streams).summary().size
+        return replace(
+            result, bytes=size, cube=found.name if found else None, complete=found == header, steps=steps
+        )
+
+    def _draw(self, acquisition: _Acquisition, scene: SceneResult) -> dict[str, Path]:
+        if not scene.cube:
+            return {key: path for key, path in self._paths.items() if key != "picture"}
+        original, cube = open_scene(acquisition.original, self._nodata), self._out / scene.cube
+        title = f"{scene.name}: {8 * scene.bytes / scene.samples:.3g} bits a sample, SNR {scene.snr:.1f} dB"
+        draw_picture(original, cube, self._paths["picture"], title.replace("SNR inf dB", "lossless"))
+        return {"cube": cube, **self._paths}
+
+
+def _distinct(names: list[str], repeat: int) -> list[str]:
+    """A name for each acquisition. A repeated one gets a suffix, as it would at a station."""
+    seen: Counter[str] = Counter()
+    taken: dict[str, str] = {}
+    for name in names * repeat:
+        candidate = name
+        while candidate.lower() in taken:
+            seen[name] += 1
+            candidate = f"{name[:140]}-{seen[name] + 1}"
+        taken[candidate.lower()] = candidate
+    return list(taken.values())

@@ -1,0 +1,86 @@
+"""Decoding a long scene a segment at a time while the rest of it is still arriving."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ..common.envi import Layout
+from ..common.header import Header
+from ..common.outputs import atomic_outputs, check_room
+from ..common.packets import SCENE_KEY, Kind, Layer
+from ..common.ranges import Ranges
+from .holdings import Place, mapped, whole_packets
+from .metadata import output_fields
+from .records import Record, State
+from .selection import Selection
+from .store import Store
+from .stream import Stream
+from .writers import cube_files, write_envi
+
+
+class FallenBehindError(Exception):
+    """The scene is not arriving fast enough, or not in order. It will be decoded when it is all there."""
+
+
+class Follower:
+    """`wait` returns once the store has changed, or False if that takes too long."""
+
+    def __init__(self, store: Store, record: Record, threads: int | None, wait: Callable[[], bool]) -> None:
+        self._store, self._record, self._threads, self._wait = store, record, threads, wait
+        self._path = store.path(record.id)
+        self._places: list[Place] = []  # the packets not yet decoded, with no gap between them
+        self._end = 0  # of the packets found so far
+
+    def write_cube(self, target: Path) -> None:
+        """Raises FallenBehindError or a StreamError, and then leaves nothing."""
+        while not any(place.key.kind == Kind.BASIS for place in self._places):
+            self._advance()
+        first = next(at for at, place in enumerate(self._places) if place.key.kind == Kind.BASIS)
+        head = mapped(self._path, 0, self._places[first].start)
+        del self._places[:first]
+        stream = Stream(head)
+        header, margins = stream.header, stream.margins()
+        if header.segments < 2 or header.has_margins != any(margins):
+            raise FallenBehindError
+        layout = Layout(header.shape, header.dtype, header.interleave)
+        fields = output_fields(header, Selection.of(header.shape, None, None, False))
+        check_room(target, layout.end)
+        with atomic_outputs(cube_files(target), force=True) as (data, text):
+            write_envi(data, text, layout, fields, self._pieces(head[:], header), margins)
+
+    def _pieces(self, head: bytes, header: Header) -> Iterator[np.ndarray]:
+        for segment in range(header.segments):
+            places, lines = self._take_segment(header, segment), header.segment_lines(segment)
+            stream = Stream(head, mapped(self._path, places[0].start, places[-1].stop))
+            yield from stream.strips(
+                lines=(lines.start, lines.stop), threads=self._threads, interleave=header.interleave
+            )
+
+    def _take_segment(self, header: Header, segment: int) -> list[Place]:
+        most = len(Layer) * (1 + len(header.strips(segment)))
+        while True:
+            if any(place.key == SCENE_KEY for place in self._places):  # the scene has been cut
+                raise FallenBehindError
+            places = [place for place in self._places if place.key.segment == segment]
+            is_all = len(places) in range(1, len(self._places)) or len(places) == most
+            if is_all or (places and self._record.size == self._end):
+                del self._places[: len(places)]
+                return places
+            self._advance()
+
+    def _advance(self) -> None:
+        """Find more packets, or that there are no more."""
+        while record := self._store.saved(self._record.id):
+            gap = record.held.first_gap(self._end, record.held.size + 1)
+            run = Ranges([(self._end, gap[0])] if gap else [])
+            found = list(whole_packets(self._path, run))
+            has_news, self._record = found or record.size != self._record.size, record
+            if found:
+                self._places += found
+                self._end = found[-1].stop
+            if has_news:
+                return
+            if record.state != State.OPEN or not self._wait():
+                break
+        raise FallenBehindError

@@ -1,0 +1,153 @@
+"""The sender at work: a thread fills the spool while the state machine runs on sockets and the clock."""
+
+import math
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import zmq
+
+from ..common.errors import LinkError
+from ..common.notices import Notices
+from ..common.sockets import incoming, is_ready
+from .connection import Connection, Destination
+from .instrument import Instrument
+from .intake import Intake, Job
+from .pacing import LinkSettings
+from .sender import Arrival, Sender
+from .spool import Spool
+from .watch import Watch
+
+_NAP_SECONDS = 0.01  # at most, since new packets do not wake the loop
+_BATCH = 64
+_WATCH_SECONDS = 0.5
+_FULL_SECONDS = 2.0  # of holding back before it is worth saying
+
+
+@dataclass(frozen=True)
+class Inputs:
+    files: Sequence[Path] = ()
+    watches: Sequence[Watch] = ()
+    instrument: Instrument | None = None
+
+    @property
+    def is_live(self) -> bool:
+        """Whether stopping would miss data."""
+        return bool(self.watches or self.instrument)
+
+
+def send(
+    intake: Intake,
+    inputs: Inputs,
+    destinations: Sequence[Destination],
+    link: LinkSettings,
+    priority: Sequence[str] = (),
+    on_arrival: Callable[[Arrival], None] = lambda arrival: None,
+) -> None:
+    """Return once every input has arrived, but for `intake.failures`. With a watched folder, never."""
+    spool = intake.spool
+    sender = Sender(spool, [str(each.address) for each in destinations], link, priority, on_arrival)
+    with zmq.Context() as context, ExitStack() as stack:
+        connections = [stack.enter_context(closing(Connection(context, each))) for each in destinations]
+        filled = _in_background(lambda: _fill(spool, _jobs(intake, inputs)))
+        try:
+            _transmit(spool, sender, connections, filled, patient=inputs.is_live)
+            spool.forget_named_files()
+        except sqlite3.Error as error:
+            raise LinkError(f"cannot write to the spool {spool.folder}: {error}") from None
+
+
+def _jobs(intake: Intake, inputs: Inputs) -> Iterator[Job]:
+    if inputs.instrument:
+        inputs.instrument.start()
+    yield intake.resume()
+    yield from map(intake.take_file, inputs.files)
+    if inputs.instrument:
+        yield inputs.instrument.take_all()
+    while inputs.watches:
+        for watch in inputs.watches:
+            yield from (intake.take_file(path, watched=True) for path in watch.whole_files(time.monotonic()))
+        time.sleep(_WATCH_SECONDS)
+
+
+def _fill(spool: Spool, jobs: Iterable[Job]) -> None:
+    notices = Notices()
+    for job in jobs:
+        for _ in job:
+            with spool.lock:
+                if not spool.lock.wait(_FULL_SECONDS):
+                    notices.warn(
+                        time.monotonic(), "the spool %s is full: holding back the input", spool.folder
+                    )
+
+
+def _in_background(work: Callable[[], None]) -> Future[None]:
+    """On a thread that does not keep the process from ending, as a pool's would."""
+    future: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            work()
+            future.set_result(None)
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def _transmit(
+    spool: Spool, sender: Sender, connections: list[Connection], filled: Future[None], patient: bool
+) -> None:
+    notices = [Notices() for _ in connections]
+    while True:
+        is_filled = filled.done() and not filled.result()
+        poller, nap = zmq.Poller(), _NAP_SECONDS
+        with spool.lock:
+            for station, connection in enumerate(connections):
+                for frames in incoming(connection.socket, _BATCH):
+                    sender.receive(station, frames[-1], time.monotonic())
+            sender.tick(time.monotonic())
+            if is_filled and (sender.is_done or _holds_only_failures(spool)):
+                break
+        for station, connection in enumerate(connections):
+            blocked = not _pump(spool, sender, station, connection)
+            poller.register(connection.socket, zmq.POLLIN | (zmq.POLLOUT if blocked else 0))
+            nap = min(nap, math.inf if blocked else sender.wake_time(station) - time.monotonic())
+            connection.tend(time.monotonic())
+        if not patient and all(connection.refusal for connection in connections):
+            raise LinkError("; ".join(connection.refusal for connection in connections))
+        for connection, said in zip(connections, notices, strict=True):
+            if connection.refusal:
+                said.warn(time.monotonic(), "%s", connection.refusal)
+        if nap > 0:
+            poller.poll(math.ceil(1000 * nap))
+    for route, connection in zip(sender.routes, connections, strict=True):
+        with suppress(zmq.Again):
+            connection.socket.send(route.last_poll(), zmq.NOBLOCK)
+
+
+def _holds_only_failures(spool: Spool) -> bool:
+    """A journal that cannot be encoded stays in the spool, and is not waited for."""
+    return bool(spool.scenes) and not any(
+        scene.sealed or scene.waiting.total() for scene in spool.scenes.values()
+    )
+
+
+def _pump(spool: Spool, sender: Sender, station: int, connection: Connection) -> bool:
+    """Send what is due. Returns whether the socket would take more."""
+    for _ in range(_BATCH):
+        if not is_ready(connection.socket, zmq.POLLOUT):
+            return False
+        with spool.lock:
+            message = sender.next_message(station, time.monotonic())
+        if message is None:
+            break
+        with suppress(zmq.Again):  # the connection has just broken, so the message is lost like any other
+            connection.socket.send(message, zmq.NOBLOCK, copy=False)
+    return True

@@ -1,0 +1,79 @@
+"""Where a spooled scene came from and how it is coded, so that a later run can take it up again."""
+
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+import xxhash
+
+from ..common.fidelity import Fidelity
+from ..common.files import scene_files
+from ..common.inputs import reading
+from ..common.messages import digest
+from .settings import Settings
+
+_READ_BYTES = 1 << 20
+
+
+class Source(msgspec.Struct, frozen=True):
+    path: bytes  # empty for lines in a journal
+    content: bytes  # a digest of the files
+    mode: str
+    values: tuple[float, ...]
+    effort: str
+    model: bytes  # its path; empty for the shipped one
+    nodata: float | None
+
+    @classmethod
+    def of(cls, path: Path | None, settings: Settings, nodata: float | None) -> "Source":
+        model = bytes(settings.model.absolute()) if settings.model else b""
+        place, content = (bytes(path), content_digest(scene_files(path))) if path else (b"", b"")
+        return cls(
+            place, content, settings.fidelity.mode, settings.fidelity.values, settings.effort, model, nodata
+        )
+
+    @classmethod
+    def unpack(cls, data: bytes) -> "Source":
+        return msgspec.msgpack.decode(data, type=cls)
+
+    def pack(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+    def settings(self, threads: int | None) -> Settings:
+        model = Path(os.fsdecode(self.model)) if self.model else None
+        return Settings(Fidelity(self.mode, self.values), self.effort, model, threads)
+
+    def scene_id(self, name: str) -> bytes:
+        """Equal only where the packets are, so that a station can tell what it has of a scene sent again."""
+        model = self.settings(None).model
+        coding = self.mode, self.values, self.effort, content_digest([model] if model else []), self.nodata
+        # The encoder's floating point may differ between machines and releases, though the decoder's cannot.
+        encoder = platform.node(), *map(version, ("cubelink", "numba", "numpy"))
+        return digest(repr((name, self.content, coding, encoder)).encode())
+
+
+def name_of(path: Path) -> str:
+    """The name that a file's scene has on the link."""
+    return printable_name(scene_files(path)[-1].stem)
+
+
+def printable_name(name: str) -> str:
+    return "".join(character if character.isprintable() else "_" for character in name[:200])
+
+
+def content_digest(paths: list[Path]) -> bytes:
+    state, buffer = xxhash.xxh3_128(), memoryview(bytearray(_READ_BYTES))
+    for path in paths:
+        with reading(path), path.open("rb", buffering=0) as file:
+            while size := file.readinto(buffer):
+                state.update(buffer[:size])
+            state.update(file.tell().to_bytes(8, "little"))
+    return state.digest()
+
+
+def stamp_of(paths: list[Path]) -> bytes:
+    """Changes whenever one of the files does, and costs no reading."""
+    with reading(paths[-1]):
+        return digest(repr([(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(os.stat, paths)]).encode())
