@@ -18,7 +18,8 @@ from ..common.files import open_scene, scene_files
 from ..common.notices import log
 from ..common.outputs import atomic_outputs, check_targets, write_file
 from ..ground.files import decode_file, open_stream
-from ..ground.link_report import SceneResult, link_report, plot_report
+from ..ground.link_plot import plot_report
+from ..ground.link_report import SceneResult, link_report
 from ..ground.names import safe_name, scene_paths
 from ..ground.picture import draw_picture
 from ..ground.publisher import Publisher

@@ -19,6 +19,7 @@ MAX_MODEL_BYTES = 64 << 20
 MAX_QUESTIONS = 128  # in a poll
 MAX_SPANS = 64  # in a question
 MAX_RUNS = 256  # in a report
+CUT_FIELD = "cubelink cut"  # in the header of a scene whose instrument's lines stopped early
 
 _OFFSET_BYTES = 6
 _CHECKSUM_BYTES = 8

@@ -8,7 +8,7 @@ import numpy as np
 from ..common.envi import Layout
 from ..common.header import Header
 from ..common.outputs import atomic_outputs, check_room
-from ..common.packets import SCENE_KEY, Kind, Layer
+from ..common.packets import Kind, Layer
 from ..common.ranges import Ranges
 from .holdings import Place, mapped, whole_packets
 from .metadata import output_fields
@@ -60,8 +60,6 @@ class Follower:
     def _take_segment(self, header: Header, segment: int) -> list[Place]:
         most = len(Layer) * (1 + len(header.strips(segment)))
         while True:
-            if any(place.key == SCENE_KEY for place in self._places):  # the scene has been cut
-                raise FallenBehindError
             places = [place for place in self._places if place.key.segment == segment]
             is_all = len(places) in range(1, len(self._places)) or len(places) == most
             if is_all or (places and self._record.size == self._end):

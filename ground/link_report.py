@@ -1,6 +1,5 @@
-"""The report of a simulated downlink, as plain values and as a plot."""
+"""The report of a simulated downlink, as plain values."""
 
-import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,17 +7,13 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from .quality import Step
 from .radio import Radio, Series
-from .scenario import Scenario
+from .scenario import Passes, Scenario
 
 VERSION = 1
-_BINS = 1440
-_LEGEND_SCENES = 8
-_TIME_UNITS = (("h", 3600), ("min", 60))
+_BINS = 400
 
 
 @dataclass(frozen=True)
@@ -41,12 +36,11 @@ def link_report(
     scenario: Scenario, radios: Sequence[Radio], seconds: float, scenes: Sequence[SceneResult]
 ) -> dict[str, Any]:
     seconds = max(seconds, 1e-3)
-    bins = min(_BINS, max(10, sum(len(radio.goodput.times) for radio in radios) // 20))
-    edges = np.linspace(0, seconds, bins + 1)
+    edges = _edges(radios, seconds)
 
-    def rate(series: list[Series]) -> list[float]:
+    def rate(series: list[Series]) -> list[int]:
         sums = np.sum([np.histogram(each.times, edges, weights=each.values)[0] for each in series], axis=0)
-        return [round(8 * float(total) * bins / seconds) for total in sums]
+        return [round(value) for value in 8 * sums / np.diff(edges)]
 
     stations = [_station(radio, seconds) for radio in radios]
     totals = {
@@ -62,13 +56,24 @@ def link_report(
         "goodput": 8 * totals["delivered_bytes"] / max(totals["seconds_in_view"], 1e-3),
         "stations": stations,
         "timeline": {
-            "time": edges[1:].round(4).tolist(),
+            "time": edges[1:].tolist(),
             "spool_bytes": _spool_fill(radios, edges),
             "goodput": rate([radio.goodput for radio in radios]),
             "retransmissions": rate([radio.resent for radio in radios]),
         },
         "scenes": list(map(_scene, scenes)),
     }
+
+
+def _edges(radios: Sequence[Radio], seconds: float) -> np.ndarray:
+    """Of the timeline's intervals, which are short in a pass and long between two."""
+    passes = Passes([window for radio in radios for window in radio.passes.until(seconds)]).until(seconds)
+    bins = min(_BINS, max(10, sum(len(radio.goodput.times) for radio in radios) // 50))
+    step = sum(end - start for start, end in passes) / bins
+    dark = np.linspace(0, seconds, _BINS + 1)
+    dark = dark[np.searchsorted(np.ravel(passes), dark) % 2 == 0]
+    lit = [np.linspace(start, end, math.ceil((end - start) / step) + 1) for start, end in passes]
+    return np.unique(np.concatenate([[0, seconds], dark, *lit]).round(6))
 
 
 def _station(radio: Radio, seconds: float) -> dict[str, Any]:
@@ -108,58 +113,3 @@ def _scene(scene: SceneResult) -> dict[str, Any]:
         "complete_at": scene.steps[-1].time if scene.complete and scene.steps else None,
         "quality": [{"time": step.time, "snr": step.snr, "lines": step.lines} for step in scene.steps],
     }
-
-
-def plot_report(report: dict[str, Any]) -> bytes:
-    """A PNG of the spool's fill, the link's rates and each scene's SNR, with the passes shaded."""
-    unit, scale = next((pair for pair in _TIME_UNITS if report["seconds"] > 5 * pair[1]), ("s", 1))
-    figure = Figure(figsize=(11, 7.5), dpi=110, layout="constrained")
-    spool, link, quality = panels = figure.subplots(3, 1, sharex=True)
-    timeline = report["timeline"]
-    edges = np.array([0, *timeline["time"]]) / scale
-    spool.stairs(np.array(timeline["spool_bytes"]) / 1e6, edges, fill=True, color="#7570b3")
-    spool.set(ylabel="spool, MB")
-    for key, colour in (("goodput", "#1b9e77"), ("retransmissions", "#d95f02")):
-        link.stairs(np.array(timeline[key]) / 1e6, edges, fill=True, color=colour, label=key)
-    if rate := report["scenario"]["link_rate"]:
-        link.axhline(rate / 1e6, color="#444444", linewidth=0.8, linestyle="--", label="link rate")
-    link.set(ylabel="Mbit/s")
-    link.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    _plot_quality(quality, report, scale)
-    quality.set(xlabel=f"time, {unit}", xlim=(0, 1.01 * edges[-1]))
-    for panel in panels:
-        panel.grid(alpha=0.3)
-        for station in report["stations"] if report["scenario"]["passes"] else []:
-            spans = [(start / scale, (end - start) / scale) for start, end in station["passes"]]
-            panel.broken_barh(
-                spans, (0, 1), transform=panel.get_xaxis_transform(), color="#00000018", zorder=0
-            )
-    png = io.BytesIO()
-    figure.savefig(png, format="png")
-    return png.getvalue()
-
-
-def _plot_quality(panel: Axes, report: dict[str, Any], scale: float) -> None:
-    """A lossless scene has no finite SNR, so it ends on a line above the others."""
-    finite = [
-        step["snr"] for scene in report["scenes"] for step in scene["quality"] if step["snr"] < math.inf
-    ]
-    top, curves = max(finite, default=0) + 10, []
-    for scene in report["scenes"]:
-        times = [scene["acquired_at"], *(step["time"] for step in scene["quality"])]
-        values = [0, *(min(step["snr"], top) for step in scene["quality"])]
-        if not scene["complete"]:
-            times, values = [*times, report["seconds"]], [*values, values[-1]]
-        style = ".-" if scene["complete"] else "-"
-        curves += panel.step(
-            np.array(times) / scale, values, style, where="post", linewidth=1, markevery=[-1]
-        )
-    if any(scene["lossless"] for scene in report["scenes"]):
-        panel.axhline(top, color="#444444", linewidth=0.8, linestyle=":")
-        panel.text(1.01, top, "lossless", transform=panel.get_yaxis_transform(), va="center")
-    panel.set(ylabel="SNR of each scene, dB")
-    if 0 < len(curves) <= _LEGEND_SCENES:
-        names = [scene["name"][:24] for scene in report["scenes"]]
-        legend = panel.legend(curves, names, loc="lower left", bbox_to_anchor=(1, 0), frameon=False)
-        for text in legend.get_texts():
-            text.set_parse_math(False)

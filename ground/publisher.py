@@ -11,6 +11,7 @@ from pathlib import Path
 from ..common.database import reason
 from ..common.errors import StreamError
 from ..common.fields import lookup
+from ..common.messages import CUT_FIELD
 from ..common.notices import Notices, log
 from ..common.outputs import atomic_outputs
 from ..common.packets import SCENE_KEY, Kind
@@ -117,8 +118,8 @@ class Publisher:
         return self._describe(record, cube.path, str(cube.gaps) if cube.gaps else "")
 
     def _describe(self, record: Record, cube: Path, gaps: str) -> Publication:
-        cut = lookup(open_stream(self._stream_path(record)).header.fields, "cubelink cut")
-        remark = "; ".join(filter(None, (gaps, cut and f"cut {cut[:80]}")))
+        cut = lookup(open_stream(self._stream_path(record)).header.fields, CUT_FIELD)
+        remark = "; ".join(filter(None, (gaps, cut and f"it was cut, and holds {cut[:80]}")))
         return Publication(record.id, cube, not gaps, not gaps or record.state == State.CLOSED, remark)
 
     def _conclude(self, record: Record, publication: Publication | None) -> None:
@@ -136,7 +137,6 @@ class Publisher:
     def _write_stream(self, record: Record) -> list[Place]:
         """Write the whole packets in order of worth, which gives the very file that `encode` would."""
         source = self._store.path(record.id)
-        # Of two headers, the later says where the scene was cut.
         places = {place.key: place for place in whole_packets(source, record.held)}
         if SCENE_KEY not in places:
             if record.is_whole:

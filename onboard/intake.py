@@ -1,28 +1,26 @@
 """Encoding scenes into the spool. Each job is a generator, which yields whenever the spool is full."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
-from typing import cast
 
-import numpy as np
+from msgspec.structs import replace
 
 from ..common.errors import CubelinkError, InputError
-from ..common.fields import assign, has_classes
 from ..common.files import open_scene, scene_files
 from ..common.header import Header
 from ..common.inputs import naming
 from ..common.messages import digest
 from ..common.notices import log
-from ..common.packets import SCENE_KEY, Key, Kind, Packet
-from ..common.scene import Scene
+from ..common.packets import Kind, Packet
 from .encoder import encode_packets
-from .journal import CutShortError, Journal, JournalCube, clear_spent_journals
+from .journal import CutShortError, Journal, clear_spent_journals
 from .settings import Settings
 from .sources import Source, content_digest, name_of, stamp_of
 from .spool import MAX_SCENES, Spool
-from .spooled import AMENDED_KEY, SpooledScene
+from .spooled import SpooledScene
 
 Job = Iterator[None]
 _LINE_BY_LINE = ("lossless", "max_error")  # the modes in which the encoder never looks ahead
@@ -31,6 +29,7 @@ _LINE_BY_LINE = ("lossless", "max_error")  # the modes in which the encoder neve
 class Intake:
     def __init__(self, spool: Spool, settings: Settings, nodata: float | None = None) -> None:
         self.spool, self.settings, self.nodata = spool, settings, nodata
+        self._threads = settings.threads
         self.failures: list[CubelinkError] = []  # of scenes that could not be spooled, or not whole
         self._unfinished = [scene for scene in spool.scenes.values() if not scene.sealed]
         clear_spent_journals(spool)
@@ -48,7 +47,7 @@ class Intake:
                 self.spool.give_up(scene)
             elif (source := Source.unpack(scene.source)).path:
                 yield from self._encode_file(scene, source, None)
-            else:
+            elif not source.is_rest:  # which is taken up with the scene that it is the rest of
                 yield from self.take_journal(scene, Journal(self.spool, scene.id))
 
     def take_file(self, path: Path, *, watched: bool = False) -> Job:
@@ -81,12 +80,10 @@ class Intake:
         try:
             with naming(path):
                 files = scene_files(path)
-                for packet in encode_packets(
-                    open_scene(path, source.nodata), source.settings(self.settings.threads)
-                ):
+                for packet in encode_packets(open_scene(path, source.nodata), source.settings(self._threads)):
                     if stamp != (stamp := stamp_of(files)) and content_digest(files) != source.content:
                         raise InputError("it was changed before all of it had been spooled")
-                    yield from self._add(scene, packet.key, packet)
+                    yield from self._add(scene, packet)
         except CubelinkError as error:
             self._fail(error)
             self.spool.set_stamp(path, None)
@@ -95,59 +92,66 @@ class Intake:
             self.spool.seal(scene)
 
     def take_journal(self, scene: SpooledScene, journal: Journal) -> Job:
-        """Encode lines as they come. If they stop early, those that came make a scene marked as cut."""
-        source, lines = Source.unpack(scene.source), journal.layout.shape[0]
-        if source.mode not in _LINE_BY_LINE:
-            journal.wait_for(lines)
-        with self._reporting(), naming(scene.name):
-            try:
-                if journal.ended and journal.lines < lines:
-                    raise CutShortError
-                yield from self._encode_lines(scene, source, journal, lines)
-            except CutShortError:
-                log.warning("%s was cut after %d of its %d lines", scene.name, journal.lines, lines)
-                if journal.lines:
-                    yield from self._encode_lines(scene, source, journal, journal.lines)
+        """Encode an instrument's lines. If they stop early, those that came are marked as cut."""
+        source, expected = Source.unpack(scene.source), journal.layout.shape[0]
+        # Lines are encoded before all have come only if they must be, as a cut then leaves two pieces.
+        journal.wait_for(expected, self.spool.limit // 2 if source.mode in _LINE_BY_LINE else None)
+        done: list[int] = []
+        with closing(journal), self._reporting(), naming(scene.name):
+            with suppress(CutShortError):
+                if scene.packets or not journal.ended or journal.lines == expected:
+                    yield from self._encode_lines(scene, journal, range(expected), done.append)
+            if journal.lines < expected:
+                log.warning("%s was cut after %d of its %d lines", scene.name, journal.lines, expected)
+                yield from self._encode_rest(scene, journal, range(sum(done), journal.lines))
             self.spool.seal(scene)
             journal.remove()
 
-    def _encode_lines(self, scene: SpooledScene, source: Source, journal: Journal, lines: int) -> Job:
-        fields, expected = dict(journal.fields), journal.layout.shape[0]
-        if lines < expected:
-            assign(fields, "cubelink cut", f"after {lines} of {expected} lines")
-        cube = cast(np.ndarray, JournalCube(journal, lines))
-        whole = Scene(
-            cube, fields, journal.layout.interleave, source.nodata, has_classes(fields), journal.before
+    def _encode_rest(self, scene: SpooledScene, journal: Journal, lines: range) -> Job:
+        """A header gives its scene's length, so the lines of a cut scene need one of their own."""
+        if lines:
+            name = f"{scene.name}-rest" if lines.start else scene.name
+            source = replace(Source.unpack(scene.source), is_rest=True)
+            rest = self.spool.begin(digest(scene.id), name, source.pack())
+            if not rest.sealed:
+                yield from self._encode_lines(rest, journal, lines)
+                self.spool.seal(rest)
+
+    def _encode_lines(
+        self,
+        scene: SpooledScene,
+        journal: Journal,
+        lines: range,
+        progress: Callable[[int], None] | None = None,
+    ) -> Job:
+        source = Source.unpack(scene.source)
+        packets = encode_packets(
+            journal.scene(lines, source.nodata), source.settings(self._threads), progress
         )
-        packets = encode_packets(whole, source.settings(self.settings.threads))
-        # The header waits for the first segment, so that a scene cut within it needs no second one.
-        waiting: list[Packet] = []
-        released, header = journal.first_line, None
-        for packet in packets:
-            waiting.append(packet)
-            if packet.key == SCENE_KEY:
-                header = Header.unpack(packet.body)
-            if not header or packet.key.kind not in (Kind.BASIS, Kind.STRIP):
-                continue
-            first_line = header.segment_lines(packet.key.segment).start
-            if first_line < released:
-                waiting.pop()  # it was spooled before, and has now been made of zeros
-            elif source.mode in _LINE_BY_LINE:
-                journal.release(first_line)
-            while waiting:
-                yield from self._add_durably(scene, waiting.pop(0))
-        for packet in waiting:
-            yield from self._add_durably(scene, packet)
+        try:
+            first = next(packets)
+        except CubelinkError as error:
+            if scene.packets or (source.mode == "lossless" and not source.model):
+                raise
+            # They cannot be read a second time, so they are not refused.
+            log.warning("%s goes losslessly, since it cannot be coded as asked: %s", scene.name, error)
+            self.spool.set_source(scene, replace(source, mode="lossless", values=(), model=b"").pack())
+            yield from self._encode_lines(scene, journal, lines, progress)
+            return
+        header, released = Header.unpack(first.body), journal.first_line
+        for packet in chain([first], packets):
+            if packet.key.kind in (Kind.BASIS, Kind.STRIP) and not source.is_rest:
+                start = header.segment_lines(packet.key.segment).start
+                if start < released:
+                    continue  # it was spooled before a crash, and has now been made of zeros
+                if source.mode in _LINE_BY_LINE:
+                    journal.release(start)
+            yield from self._add(scene, packet, durable=True)
 
-    def _add_durably(self, scene: SpooledScene, packet: Packet) -> Job:
-        first = scene.by_key.get(SCENE_KEY)
-        amends = packet.key == SCENE_KEY and first and first.digest != digest(bytes(packet))
-        yield from self._add(scene, AMENDED_KEY if amends else packet.key, packet, durable=True)
-
-    def _add(self, scene: SpooledScene, key: Key, packet: Packet, *, durable: bool = False) -> Job:
-        while self.spool.lacks(scene, key) and not self.spool.has_room(scene, len(packet.body)):
+    def _add(self, scene: SpooledScene, packet: Packet, *, durable: bool = False) -> Job:
+        while self.spool.lacks(scene, packet.key) and not self.spool.has_room(scene, len(packet.body)):
             yield
-        self.spool.add(scene, key, packet, durable=durable)
+        self.spool.add(scene, packet, durable=durable)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

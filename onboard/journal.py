@@ -3,14 +3,19 @@
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from ..common.envi import AXES, Layout, format_header, read_header
+from ..common.fields import assign, canonical, has_classes
+from ..common.messages import CUT_FIELD
 from ..common.outputs import sync_folder, write_file
+from ..common.scene import Scene
 from .spool import Spool, sync_files
 
 _CHUNK_BYTES = 1 << 20
+_PLACING_FIELDS = ("map info", "geo points", "rpc info", "y start")  # which count from the first line
 
 
 class CutShortError(Exception):
@@ -85,14 +90,31 @@ class Journal:
             self.ended = True
             self._spool.lock.notify_all()
 
-    def wait_for(self, lines: int) -> bool:
-        """Whether so many lines have come, once they have or cannot."""
+    def wait_for(self, lines: int, most_bytes: int | None = None) -> bool:
+        """Whether so many lines have come, once they have or cannot.
+
+        They are let in even if the spool is full, unless it is enough to wait for `most_bytes`.
+        """
+        size = lines * self.line_bytes
         with self._spool.lock:
-            self._wanted = max(self._wanted, lines * self.line_bytes)
-            self._spool.lock.notify_all()
-            self._spool.lock.wait_for(lambda: self.ended or self.lines >= lines)
+            if most_bytes is None:
+                self._wanted = max(self._wanted, size)
+                self._spool.lock.notify_all()
+            else:
+                size = min(size, most_bytes)
+            self._spool.lock.wait_for(lambda: self.ended or self.size >= size)
         self.sync()  # nothing is encoded that could be gone after a power cut
         return self.lines >= lines
+
+    def scene(self, lines: range, nodata: float | None) -> Scene:
+        """Its cube is read from here as the encoder asks for it."""
+        fields, expected = dict(self.fields), self.layout.shape[0]
+        if lines.start:
+            fields = {key: value for key, value in fields.items() if canonical(key) not in _PLACING_FIELDS}
+        if len(lines) < expected:
+            assign(fields, CUT_FIELD, f"lines {lines.start}:{lines.stop} of {expected}")
+        cube, before = cast(np.ndarray, _Cube(self, lines)), b"" if lines.start else self.before
+        return Scene(cube, fields, self.layout.interleave, nodata, has_classes(fields), before)
 
     def read(self, start: int, stop: int) -> np.ndarray:
         """Lines as (lines, samples, bands). Any that have been released read as zeros."""
@@ -118,6 +140,9 @@ class Journal:
 
     def remove(self) -> None:
         shutil.rmtree(self._folder)
+
+    def close(self) -> None:
+        """It no longer counts towards the spool's fill."""
         self._forget(self.size)
 
     def _forget(self, first: int) -> None:
@@ -133,16 +158,16 @@ class Journal:
         return self._folder / f"{start:020}.raw"
 
 
-class JournalCube:
+class _Cube:
     """What the encoder takes for a cube: a shape, a type, and runs of lines."""
 
-    def __init__(self, journal: Journal, lines: int) -> None:
-        self.shape, self.dtype = (lines, *journal.layout.shape[1:]), journal.layout.dtype
-        self._journal = journal
+    def __init__(self, journal: Journal, lines: range) -> None:
+        self.shape, self.dtype = (len(lines), *journal.layout.shape[1:]), journal.layout.dtype
+        self._journal, self._lines = journal, lines
 
-    def __getitem__(self, lines: slice) -> np.ndarray:
-        start, stop, step = lines.indices(self.shape[0])
-        return self._journal.read(start, stop)[::step]
+    def __getitem__(self, part: slice) -> np.ndarray:
+        lines = self._lines[part]
+        return self._journal.read(lines.start, lines.stop)[:: lines.step]
 
 
 def journal_folder(spool: Spool) -> Path:

@@ -106,9 +106,9 @@ class Spool:
                 return not (known and known.on_disk)
             return known.is_needed_by_others and known not in scene.spent(key.segment)
 
-    def add(self, scene: SpooledScene, key: Key, packet: Packet, *, durable: bool = False) -> None:
+    def add(self, scene: SpooledScene, packet: Packet, *, durable: bool = False) -> None:
         """Spool a packet, unless it has been already. It must then be the same as it was."""
-        data = bytes(packet)
+        key, data = packet.key, bytes(packet)
         content, known = digest(data), scene.by_key.get(key)
         if known and known.digest != content:
             raise InputError("it no longer encodes to the packets that were spooled")
@@ -145,9 +145,12 @@ class Spool:
         """The rest of the scene cannot be had. What is on disk is still sent."""
         with self.lock:
             self.deliver([p for p in scene.packets if p.station is None and not p.on_disk], NOBODY)
-            self._write("UPDATE scenes SET source = x'' WHERE number = ?", (scene.number,))
-            scene.source = b""
+            self.set_source(scene, b"")
         self.seal(scene)
+
+    def set_source(self, scene: SpooledScene, source: bytes) -> None:
+        self._write("UPDATE scenes SET source = ? WHERE number = ?", (source, scene.number))
+        scene.source = source
 
     def read(self, packet: SpooledPacket, start: int, stop: int) -> bytes:
         if not packet.checked and not self._is_intact(packet):

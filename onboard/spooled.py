@@ -9,8 +9,6 @@ from operator import attrgetter
 from ..common.messages import ModelPlace
 from ..common.packets import MODEL_KEY, SCENE_KEY, Key, Kind, Layer
 
-AMENDED_KEY = SCENE_KEY._replace(strip=1)  # the place of a second header, which a cut scene may have
-HEAD_KEYS = (SCENE_KEY, AMENDED_KEY, MODEL_KEY)
 _start = attrgetter("start")
 
 
@@ -37,7 +35,7 @@ class SpooledPacket:
     def needs(self) -> list["SpooledPacket"]:
         """What a station must hold besides this packet, so that its share shows these lines by itself."""
         layer, segment, kind, strip = self.key
-        keys = list(HEAD_KEYS)
+        keys = [SCENE_KEY, MODEL_KEY]
         if kind == Kind.STRIP:
             keys += [Key(lower, segment, Kind.BASIS) for lower in range(layer + 1)]
             keys.append(Key(Layer.PREVIEW, segment, Kind.STRIP, strip))
