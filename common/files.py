@@ -7,10 +7,11 @@ from tokenize import TokenError
 
 import numpy as np
 
-from .envi import AXES, DATA_SUFFIXES, Layout, read_header
+from .envi import DATA_SUFFIXES, Layout, read_header
 from .errors import InputError
 from .fields import has_classes, nodata_of
 from .inputs import check_file, naming, reading
+from .layouts import AXES
 from .packets import MAGIC
 from .scene import MAX_MARGIN_BYTES, Scene, check_dtype, check_shape
 

@@ -63,20 +63,24 @@ def decode_file(
     cube_files(target)
     stream = open_stream(paths)
     selection = Selection.of(stream.header.shape, lines, bands, preview)
-    job = _Job(paths, target, stream, selection, force, threads, progress)
+    job = _Job(paths, target, stream, selection, force, threads)
     check_room(target, job.layout.end)
     with naming(*paths):
-        # Finding the gaps reads every packet, which a part of the scene should not have to pay for.
-        if not selection.is_whole:
-            try:
-                return job.write(None)
-            except IncompleteError:
-                if not partial:
-                    raise
-        gaps = Gaps.of(stream, selection)
-        if gaps and not partial:
-            raise IncompleteError(f"the stream is cut short or damaged: {gaps}")
-        return job.write(gaps or None)
+        try:
+            gaps, pieces = None, job.strips(partial=False)
+        except IncompleteError:
+            gaps = Gaps.of(stream, selection)
+            if not partial:
+                raise IncompleteError(f"the stream is cut short or damaged: {gaps}") from None
+            pieces = job.strips(partial=True)
+        return job.write(_told(pieces, progress), gaps)
+
+
+def _told(pieces: Iterator[np.ndarray], progress: Callable[[int], None] | None) -> Iterator[np.ndarray]:
+    for piece in pieces:
+        yield piece
+        if progress:
+            progress(len(piece))
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,6 @@ class _Job:
     selection: Selection
     force: bool
     threads: int | None
-    progress: Callable[[int], None] | None
 
     @property
     def is_npy(self) -> bool:
@@ -98,11 +101,10 @@ class _Job:
         header = self.stream.header
         return Layout(self.selection.shape, header.dtype, "bip" if self.is_npy else header.interleave)
 
-    def write(self, gaps: Gaps | None) -> Decoded:
+    def write(self, pieces: Iterator[np.ndarray], gaps: Gaps | None) -> Decoded:
         paths = partial_files(self.target) if gaps else cube_files(self.target)
         check_unshadowed(paths[3:] if gaps else paths)
         fields = output_fields(self.stream.header, self.selection, complete=not gaps)
-        pieces = self._pieces(partial=bool(gaps))
         with atomic_outputs(paths, force=self.force, inputs=self.sources) as outputs:
             if gaps:
                 gaps.write(outputs, self.selection.shape, fields)
@@ -117,18 +119,15 @@ class _Job:
                     stale.unlink()
         return Decoded(paths[-1], paths, gaps)
 
-    def _pieces(self, partial: bool) -> Iterator[np.ndarray]:
-        for piece in self.stream.strips(
-            lines=(self.selection.lines.start, self.selection.lines.stop),
+    def strips(self, partial: bool) -> Iterator[np.ndarray]:
+        return self.stream.strips(
+            lines=self.selection.lines,
             bands=self.selection.bands,
             layers=self.selection.layers,
             partial=partial,
             threads=self.threads,
             interleave=self.layout.interleave,
-        ):
-            yield piece
-            if self.progress:
-                self.progress(len(piece))
+        )
 
 
 def _paths(sources: Sources) -> list[Path]:

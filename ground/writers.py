@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..common.envi import AXES, DATA_SUFFIXES, Layout, format_header
+from ..common.envi import DATA_SUFFIXES, Layout, format_header
 from ..common.errors import OptionError, OutputError
 from ..common.files import data_candidates, header_candidates
+from ..common.layouts import as_stored
 from ..common.outputs import Output, write_behind
 
 
@@ -74,7 +75,7 @@ def _write_samples(output: Output, layout: Layout, pieces: Iterable[np.ndarray])
 
     def write(piece: np.ndarray) -> None:
         nonlocal line
-        stored = np.ascontiguousarray(piece.transpose(AXES[layout.interleave]), layout.dtype)
+        stored = as_stored(piece, layout.interleave, layout.dtype)
         # Consecutive lines are one run of the file, or in BSQ one run in each band.
         runs = stored.reshape(layout.shape[2] if layout.interleave == "bsq" else 1, -1).view(np.uint8)
         line_bytes = runs.shape[1] // len(piece)

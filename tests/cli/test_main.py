@@ -6,7 +6,7 @@ import pytest
 from cubelink.onboard import encode
 
 
-@pytest.mark.parametrize("arguments", ["--help", "encode --help", "info a.clk"])
+@pytest.mark.parametrize("arguments", ["--help", "encode --help", "simulate --help", "info a.clk"])
 def test_help_and_info_load_no_numba(tmp_path, command, cube, arguments):
     (tmp_path / "a.clk").write_bytes(encode(cube))
     imports = command(*arguments.split(), env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
