@@ -28,7 +28,9 @@ def downlink_seconds(folder: Path) -> float:
     with running("receive", "--bind", "127.0.0.1:*", "--out", out, "--scenes", 1, core=-1) as station:
         address = address_of(station)
         start = time.perf_counter()
-        with running("send", folder / "in.hdr", "--to", address, "--spool", folder / "spool", core=0) as sender:
+        with running(
+            "send", folder / "in.hdr", "--to", address, "--spool", folder / "spool", core=0
+        ) as sender:
             finish(sender, station)
         seconds = time.perf_counter() - start
     if not filecmp.cmp(folder / "in.img", out / "in.img", shallow=False):

@@ -122,9 +122,9 @@ def _tell(
     if len(scenes) > _LISTED_SCENES:
         say(f"and {len(scenes) - _LISTED_SCENES} more; {sum(s.complete for s in scenes)} in all are complete")
     raw = sum(scene.raw_bytes for scene in scenes if scene.complete)
-    in_view, sent = max(report["seconds_in_view"], 1e-3), max(report["downlink_bytes"], 1)
+    in_use, sent = max(report["seconds_in_use"], 1e-3), max(report["downlink_bytes"], 1)
     rows: dict[str, object] = {
-        "throughput": f"{with_prefix(raw / in_view, 'B/s')} of cube, in {in_view:,.2f} s of link",
+        "throughput": f"{with_prefix(raw / in_use, 'B/s')} of cube, in {in_use:,.2f} s of link",
         "goodput": with_prefix(report["goodput"], "bit/s"),
         "resent": f"{report['resent_bytes'] / sent:.1%} of the downlink",
         "uplink": f"{report['uplink_bytes'] / sent:.2%} of the downlink",

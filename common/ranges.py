@@ -44,10 +44,19 @@ class Ranges:
             start, index = end, index + 1
 
     def gaps(self, start: int, stop: int) -> list[Span]:
-        return [(low, high) for low, high, inside in self.runs(start, stop) if not inside]
+        found = []
+        while gap := self.first_gap(start, stop):
+            found.append(gap)
+            start = gap[1]
+        return found
 
     def first_gap(self, start: int, stop: int) -> Span | None:
-        return next(((low, high) for low, high, inside in self.runs(start, stop) if not inside), None)
+        index = bisect_right(self._edges, start)
+        if index % 2:
+            start, index = self._edges[index], index + 1
+        if start >= stop:
+            return None
+        return start, min(self._edges[index], stop) if index < len(self._edges) else stop
 
     def covers(self, start: int, stop: int) -> bool:
         return self.first_gap(start, stop) is None

@@ -1,5 +1,6 @@
 """Decoding a long scene a segment at a time while the rest of it is still arriving."""
 
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -18,16 +19,21 @@ from .store import Store
 from .stream import Stream
 from .writers import cube_files, write_envi
 
+_SEGMENT_SECONDS = 3.0  # on a slower link there is time enough to decode afterwards
+
 
 class FallenBehindError(Exception):
     """The scene is not arriving fast enough, or not in order. It will be decoded when it is all there."""
 
 
 class Follower:
-    """`wait` returns once the store has changed, or False if that takes too long."""
+    """It holds up the publishing of other scenes, so it gives up as soon as `gives_way` says so."""
 
-    def __init__(self, store: Store, record: Record, threads: int | None, wait: Callable[[], bool]) -> None:
-        self._store, self._record, self._threads, self._wait = store, record, threads, wait
+    def __init__(
+        self, store: Store, record: Record, threads: int | None, gives_way: Callable[[], bool]
+    ) -> None:
+        self._store, self._record, self._threads, self._gives_way = store, record, threads, gives_way
+        self._deadline = time.monotonic() + _SEGMENT_SECONDS
         self._path = store.path(record.id)
         self._places: list[Place] = []  # the packets not yet decoded, with no gap between them
         self._end = 0  # of the packets found so far
@@ -58,6 +64,7 @@ class Follower:
             )
 
     def _take_segment(self, header: Header, segment: int) -> list[Place]:
+        self._deadline = time.monotonic() + _SEGMENT_SECONDS
         most = len(Layer) * (1 + len(header.strips(segment)))
         while True:
             places = [place for place in self._places if place.key.segment == segment]
@@ -79,6 +86,8 @@ class Follower:
                 self._end = found[-1].stop
             if has_news:
                 return
-            if record.state != State.OPEN or not self._wait():
+            if record.state != State.OPEN or time.monotonic() > self._deadline or self._gives_way():
                 break
+            self._store.changed.wait(0.1)
+            self._store.changed.clear()
         raise FallenBehindError

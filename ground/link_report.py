@@ -45,7 +45,7 @@ def link_report(
     stations = [_station(radio, seconds) for radio in radios]
     totals = {
         key: sum(station[key] for station in stations)
-        for key in ("delivered_bytes", "downlink_bytes", "resent_bytes", "uplink_bytes", "seconds_in_view")
+        for key in ("delivered_bytes", "downlink_bytes", "resent_bytes", "uplink_bytes", "seconds_in_use")
     }
     return {
         "version": VERSION,
@@ -53,7 +53,7 @@ def link_report(
         "complete": all(scene.complete for scene in scenes),
         "seconds": seconds,
         **totals,
-        "goodput": 8 * totals["delivered_bytes"] / max(totals["seconds_in_view"], 1e-3),
+        "goodput": 8 * totals["delivered_bytes"] / max(totals["seconds_in_use"], 1e-3),
         "stations": stations,
         "timeline": {
             "time": edges[1:].tolist(),
@@ -81,7 +81,7 @@ def _station(radio: Radio, seconds: float) -> dict[str, Any]:
     return {
         "name": radio.name,
         "passes": passes,
-        "seconds_in_view": sum(end - start for start, end in passes),
+        "seconds_in_use": radio.seconds_in_use(seconds),
         "delivered_bytes": radio.goodput.total,
         "downlink_bytes": radio.downlink.total,
         "resent_bytes": radio.resent.total,

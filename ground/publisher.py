@@ -27,7 +27,6 @@ QUIET_SECONDS = 2.0  # without a fragment, after which an unfinished scene is sh
 _REFRESH_SECONDS = 20.0  # at which it is shown though fragments keep coming
 _REST = 5  # times as long as its last showing took, at least
 _RETRY_SECONDS = 5.0
-_FOLLOW_SECONDS = 3.0  # of waiting for the next packet
 _FOLLOW_BYTES = 1 << 20  # a scene is followed once so much of it has come in order
 _COPY_BYTES = 1 << 20
 
@@ -81,12 +80,9 @@ class Publisher:
                 return True
         return False
 
-    def flush(self, now: float, *, closed_only: bool = False) -> bool:
+    def flush(self, now: float) -> bool:
         """Bring every scene's files up to date. Returns whether that could be done."""
-        due = [
-            scene for scene, state, _ in self._store.unpublished() if state == State.CLOSED or not closed_only
-        ]
-        return all([self.publish(scene, now) for scene in due])
+        return all([self.publish(scene, now) for scene, _, _ in self._store.unpublished()])
 
     def publish(self, scene: bytes, now: float) -> bool:
         """Returns False if the disk refused, in which case the store keeps all that it has."""
@@ -151,18 +147,18 @@ class Publisher:
     def _follow(self, record: Record) -> None:
         """Whatever goes wrong here is met again, and reported, when the scene is published as usual."""
         target = self._stream_path(record).with_suffix(".hdr")
+
+        def gives_way() -> bool:
+            closed = {scene for scene, state, _ in self._store.unpublished() if state == State.CLOSED}
+            return self.stopping or bool(closed - {record.id})
+
         with suppress(Exception):
-            Follower(self._store, record, self._threads, self._wait).write_cube(target)
+            Follower(self._store, record, self._threads, gives_way).write_cube(target)
             if whole := self._store.saved(record.id):
                 self._write_stream(whole)
                 for stale in reversed(partial_files(target)):
                     stale.unlink(missing_ok=True)
                 self._conclude(whole, self._describe(whole, target, ""))
-
-    def _wait(self) -> bool:
-        changed = self._store.changed.wait(_FOLLOW_SECONDS)
-        self._store.changed.clear()
-        return changed and not self.stopping
 
 
 def _is_flowing(record: Record) -> bool:

@@ -34,14 +34,14 @@ class Errors:
 
     def of(self, stream: Stream, lines: range, layers: int) -> float:
         if (lines.start, layers) not in self._known:
-            original = self._scene.cube[lines.start : lines.stop]
+            original = np.ascontiguousarray(self._scene.cube[lines.start : lines.stop])
             error = original.astype(np.float64)
             if layers:
                 pieces = stream.strips(lines=(lines.start, lines.stop), layers=layers, partial=True)
                 with np.errstate(invalid="ignore"):
                     error -= np.concatenate(list(pieces))
-            error = error[holds_data(original, self._scene.nodata)]
-            self._known[lines.start, layers] = float(error @ error)
+            error[~holds_data(original, self._scene.nodata)] = 0
+            self._known[lines.start, layers] = float(np.einsum("lsb,lsb->", error, error))
         return self._known[lines.start, layers]
 
 

@@ -4,7 +4,6 @@ import math
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 
 from ..common import messages
 from ..common.errors import LinkError
@@ -57,6 +56,14 @@ class Radio:
     def next_arrival(self) -> float:
         return min(self._down.next_arrival, self._up.next_arrival)
 
+    def seconds_in_use(self, end: float) -> float:
+        """How long the station was in view while the spool had something for it."""
+        polls = zip(self.spool.times, [*self.spool.times[1:], end], self.spool.values, strict=False)
+        filled = Passes([(start, stop) for start, stop, size in polls if size and start < stop]).until(end)
+        passes = self.passes.until(end)
+        # What two sets have in common is what their union lacks of their sum.
+        return _length(filled) + _length(passes) - _length(Passes(filled + passes).until(end))
+
     def send_down(self, now: float, data: bytes) -> None:
         self.downlink.add(now, len(data))
         self.largest_message = max(self.largest_message, len(data))
@@ -65,7 +72,7 @@ class Radio:
             self.spool.add(now, message.backlog.spooled)
         elif isinstance(message, Fragment):
             log, span = self.scenes[message.scene], (message.offset, message.offset + len(message.data))
-            if repeated := len(message.data) - Ranges(log.sent.gaps(*span)).size:
+            if repeated := len(message.data) - sum(stop - start for start, stop in log.sent.gaps(*span)):
                 self.resent.add(now, repeated)
             log.sent.add(*span)
             if message.data[: len(MAGIC)] == MAGIC:
@@ -99,7 +106,12 @@ def next_contact(radios: list[Radio], now: float) -> float:
     return max(now, min((radio.passes.next(now)[0] for radio in radios), default=math.inf))
 
 
+def _length(windows: list[tuple[float, float]]) -> float:
+    return sum(stop - start for start, stop in windows)
+
+
 def _read(data: bytes) -> messages.Message | None:
-    with suppress(LinkError):
+    try:
         return messages.unpack(data)
-    return None
+    except LinkError:
+        return None

@@ -10,7 +10,7 @@ from .scenario import MAX_SECONDS
 from .station import Station
 
 _AFTERGLOW_SECONDS = 10.0  # after a pass, in which the sender finds out that it is over
-_DAWN_SECONDS = 1.1  # before a pass, from which its beacons are acted out again
+_DAWN_SECONDS = 1.05  # before a pass, from which its beacons are acted out again, half a beat off
 _STALL_SECONDS = 3600.0  # in view with bytes waiting and none arriving
 
 

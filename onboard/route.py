@@ -11,14 +11,14 @@ from ..common import messages
 from ..common.errors import LinkError
 from ..common.messages import Answer, Backlog, Fragment, Label, Poll, Question, Report, Standing
 from ..common.notices import Notices, log
-from ..common.packets import MODEL_KEY
+from ..common.packets import MODEL_KEY, Layer
 from ..common.ranges import Ranges, Span, to_steps
 from .pacing import LinkSettings, Pacer
 from .schedule import Rank, Schedule, Share
 from .spool import Spool
 from .spooled import SpooledScene
 
-_BEACON_SECONDS = 0.25
+_BEACON_SECONDS = 0.1
 _HEARTBEAT_SECONDS = 0.5
 _POLL_BYTES = 1000  # of questions; a longer poll is too easily damaged
 _POLLS_AT_ONCE = 8
@@ -47,7 +47,9 @@ class Route:
         self._carriers: dict[bytes, Share] = {}  # the share that brings each model to the station
         self._unasked: defaultdict[Share, Ranges] = defaultdict(Ranges)
         self._queries: dict[int, _Query] = {}
-        self._question_numbers, self._poll_numbers = count(), count()
+        self._question_numbers = count()
+        self._polls_made = 0
+        self._preview_poll = -1  # the first after the last fragment of a preview, whose loss is urgent
         self._outbox: deque[Poll] = deque()
         self._polled_at = self._heard_at = self._previews_until = -math.inf
         self._may_close = self._hurry = self._idle = False
@@ -112,6 +114,8 @@ class Route:
             # Early in a pass, the scenes not yet answered for still have their previews to send.
             early = now < self._previews_until and self._is_announcing()
             if piece := self.schedule.take(size, previews_only=early):
+                if piece[0].key.layer == Layer.PREVIEW:
+                    self._preview_poll = self._polls_made
                 self._unasked[self.schedule.shares[piece[0].scene.id]].add(*piece[1:])
             elif self.pacer.rate:
                 piece = self.schedule.take_spare()
@@ -126,7 +130,8 @@ class Route:
             return self._polled_at + _BEACON_SECONDS
         if self._hurry and (self._idle or not self.pacer.rate):
             return self._polled_at
-        return self._polled_at + max(self.pacer.poll_interval, _HEARTBEAT_SECONDS * self.is_settled)
+        interval = self.pacer.poll_interval(urgent=self._preview_poll > self.pacer.answered)
+        return self._polled_at + max(interval, _HEARTBEAT_SECONDS * self.is_settled)
 
     def _poll(self, now: float) -> None:
         self._polled_at, self._hurry = now, False
@@ -157,7 +162,8 @@ class Route:
     def _new_poll(self, questions: list[Question]) -> Poll:
         spool = self._spool
         backlog = Backlog(len(spool.scenes), spool.size + spool.journalled, self.schedule.resent)
-        return Poll(self._session, next(self._poll_numbers), self.is_settled, backlog, questions)
+        self._polls_made += 1
+        return Poll(self._session, self._polls_made - 1, self.is_settled, backlog, questions)
 
     def _raise_queries(self) -> None:
         for scene in list(self._unannounced.values()):
