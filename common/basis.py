@@ -13,6 +13,7 @@ from .header import Header
 from .kernels.integers import pack_integers, unpack_integers
 from .kernels.observations import MAX_SHIFT, MEANS, Coding
 from .kernels.projection import BLOCK
+from .kernels.rebuild import Inverse
 from .kernels.residuals import MAX_ORDER, Predictor
 from .kernels.spectral import orthonormalise, panels
 from .outline import Outline
@@ -21,7 +22,6 @@ from .packets import Bytes, Layer
 MAX_ENTRY = 2**24
 MAX_FRACTION = 8  # bits, of the mean
 WEIGHT_UNIT = 2.0**-8
-TUNE = np.array([64, 16, 0.8, 0.95, 0.5, 4, 2, 0.15, 1, 1], np.float32)
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Prediction:
         )
         weights = self.weights.astype(np.float32) * np.float32(self.unit * WEIGHT_UNIT) * scales[:, None]
         return Predictor(
-            np.ascontiguousarray(weights / earlier[:-1]), MEANS[self.means], np.maximum(bounds, 0), TUNE
+            np.ascontiguousarray(weights / earlier[:-1]), MEANS[self.means], np.maximum(bounds, 0)
         )
 
     @cached_property
@@ -111,12 +111,12 @@ class Basis:
         return panels(self.vectors.T)
 
     @cached_property
-    def inverse(self) -> np.ndarray:
-        return panels(self.vectors, self.centre)
+    def inverse(self) -> Inverse:
+        return Inverse.of(self.vectors, self.centre)
 
     @cached_property
-    def preview_inverse(self) -> np.ndarray:
-        return panels(self.vectors[:, : self.first], self.centre)
+    def preview_inverse(self) -> Inverse:
+        return Inverse.of(self.vectors[:, : self.first], self.centre)
 
     @cached_property
     def _packed_rows(self) -> tuple[bytes, bytes]:

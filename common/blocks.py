@@ -67,6 +67,7 @@ class Groups:
 _whole_groups = lru_cache(8)(Groups)
 
 
-def groups_of(lines: int, samples: int, fold: bool, absent: np.ndarray | None) -> Groups:
+def groups_of(shape: tuple[int, ...], fold: bool, absent: np.ndarray | None) -> Groups:
+    lines, samples = shape[:2]
     whole = absent is None or not absent.any()
     return _whole_groups(lines, samples, fold) if whole else Groups(lines, samples, fold, absent)

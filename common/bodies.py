@@ -1,6 +1,7 @@
 """Reading the parts of a packet's body, none of which can be trusted."""
 
 import zlib
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -23,9 +24,9 @@ def unpack(body: Bytes, *types: Any) -> list[Any]:
     return list(items)
 
 
-def join_parts(*parts: Bytes) -> bytes:
-    """The sizes of all parts but the last, as a msgpack array, and then the parts."""
-    return b"".join([msgpack.packb([len(part) for part in parts[:-1]]), *parts])
+def join_parts(parts: Sequence[Bytes], last: Sequence[Bytes]) -> bytes:
+    """The sizes of the parts as a msgpack array, the parts, and the pieces of one more, which has no size."""
+    return b"".join([msgpack.packb([len(part) for part in parts]), *parts, *last])
 
 
 def split_parts(body: Bytes, count: int) -> list[memoryview]:

@@ -18,7 +18,7 @@ def empty_cube(shape: tuple[int, ...], dtype: np.dtype, interleave: str) -> np.n
 
 def as_stored(cube: np.ndarray, interleave: str, dtype: np.dtype | None = None) -> np.ndarray:
     """A read-only C-contiguous array with the axes of an interleave. It is a copy only if it has to be."""
-    stored = np.require(cube.transpose(AXES[interleave]), dtype, "CA").view()
+    stored = np.require(cube.transpose(AXES[interleave]), dtype or cube.dtype, ["C", "A"]).view()
     stored.flags.writeable = False
     return stored
 

@@ -5,8 +5,22 @@ import numpy as np
 from .kernels.observations import Coding, code_levels
 from .kernels.quantisers import coarsen, quantise, search_trellis
 from .kernels.rans import MAX_STEPS, Writer, count_bits
+from .kernels.rebuild import VALUE_UNIT, WEIGHT_UNIT, Components, unproject
 from .model import Model
 from .workspace import Workspace
+
+_SEARCHES = 2  # of the trellis: the second has the contexts of the first
+
+
+def rebuild_components(
+    model: Model, coding: Coding, step: float, sides: np.ndarray, levels: np.ndarray, space: Workspace
+) -> Components:
+    floats = space.components(len(sides), "strong")
+    pairs = space.array("weak", (len(floats) // 2, *floats.shape[1:]), np.int32)
+    strong = unproject(
+        model.projections(coding.rows)[1], coding, step, sides, levels, floats, pairs, space.spare
+    )
+    return Components(floats, pairs, strong, step * VALUE_UNIT * WEIGHT_UNIT)
 
 
 class Levels:
@@ -24,7 +38,7 @@ class Levels:
     def quantise(self, coding: Coding, step: float, observations: np.ndarray) -> None:
         state, model, space = (self.values, self.sides, self.errors), self._model, self._space
         quantise(coding._replace(trellis=False), step, observations, *state)
-        for _ in range(ROUNDS[0] if coding.trellis else 0):
+        for _ in range(_SEARCHES if coding.trellis else 0):
             search_trellis(
                 model.tables, model.contexts, coding, step, observations, *state, space.history, space.choices
             )
@@ -36,10 +50,10 @@ class Levels:
 
     def write(self, coding: Coding, preview: "Levels") -> Writer:
         model, space = self._model, self._space
-        writer = space.writer(len(self.sides) * coding.rows * (MAX_STEPS + 2))
+        writer = space.writer(len(self.sides) * coding.rows * MAX_STEPS)
         code_levels(
             writer,
-            model.tables,
+            *model.tables_for(coding),
             model.contexts,
             coding,
             self.sides,
@@ -55,6 +69,3 @@ class Levels:
         bits = np.empty(len(self.sides))
         count_bits(self.write(coding, self), self.ends, bits)
         return bits + 8 * self.sides.shape[1]
-
-
-ROUNDS = [2]

@@ -11,10 +11,19 @@ import numpy as np
 from .bodies import deflate, inflate, require, unpack
 from .catalogue import FOLDER, hash_of
 from .errors import ModelError, StreamError
-from .kernels.observations import EARLIER, FEATURES, MAX_STYLES, OWN, Contexts
+from .kernels.observations import (
+    EARLIER,
+    FEATURES,
+    LAG,
+    MAX_STYLES,
+    OWN,
+    Coding,
+    Contexts,
+)
 from .kernels.projection import BLOCK, Stages
-from .kernels.rans import CONTEXTS, PRECISION, TOKENS, TOTAL, Tables
+from .kernels.rans import CONTEXTS, TOKENS, Tables
 from .packets import Bytes
+from .tables import bounded_frequencies, fits_cells, tables_of
 
 MAGIC = b"CLM\x01"
 MAX_BYTES = 4 << 20
@@ -37,20 +46,17 @@ class Model:
 
     @cached_property
     def tables(self) -> Tables:
-        frequencies = self.frequencies.reshape(-1, TOKENS).astype(np.int64)
-        entries = frequencies.cumsum(1) - frequencies | frequencies - 1 << PRECISION | np.arange(TOKENS) << 24
-        tokens = np.minimum(np.arange(TOKENS), (frequencies > 0).sum(1, keepdims=True) - 1)
-        by_token = np.take_along_axis(entries, tokens, 1).astype(np.int32).ravel()
-        return Tables(by_token, np.repeat(by_token, frequencies.ravel()))
+        return tables_of(self.frequencies)
+
+    def tables_for(self, coding: Coding) -> tuple[Tables, Tables]:
+        """For whole levels, and for what a preview has left of them."""
+        return self.tables, _bounded_tables(
+            self, coding.shift, coding.trellis
+        ) if coding.known else self.tables
 
     def projections(self, kept: int) -> tuple[Stages, Stages]:
         """U and its transpose. A dense U leaves out the rows that are not kept."""
-        stages, rows = self.stages, -(-kept // 4) * 4
-        if stages.sources.shape[:2] == (1, 1) and (stages.targets == np.arange(BLOCK)).all():
-            stages = Stages(
-                stages.sources, stages.weights[..., :rows].copy(), stages.targets[..., :rows].copy()
-            )
-        return stages, stages.transposed()
+        return _projections(self, kept)
 
     @cached_property
     def packed(self) -> bytes:
@@ -78,6 +84,21 @@ class Model:
     @cached_property
     def hash(self) -> bytes:
         return hash_of(self.packed)
+
+
+@lru_cache(8)
+def _projections(model: Model, kept: int) -> tuple[Stages, Stages]:
+    (sources, weights, targets), rows = model.stages, -(-kept // 4) * 4
+    if sources.shape[:2] == (1, 1) and (targets == np.arange(BLOCK)).all():
+        weights, targets = weights[..., :rows].copy(), targets[..., :rows].copy()
+    stages = Stages(sources, weights, targets)
+    return stages, stages.transposed()
+
+
+@lru_cache(32)
+def _bounded_tables(model: Model, shift: int, trellis: bool) -> Tables:
+    families = model.frequencies[1:].reshape(-1, 3, CONTEXTS, TOKENS)[:, slice(1, 3) if trellis else slice(1)]
+    return tables_of(bounded_frequencies(families, shift))
 
 
 _DTYPES = ("u1", "<f4", "u1", "<u2", "u1", "<f4", "<u2")
@@ -116,9 +137,9 @@ def _check(model: Model) -> None:
     require((np.abs(weights) <= 1.001).all(), "U is not orthonormal")
     products = np.einsum("scij,scik->scjk", weights, weights)
     require(np.abs(products - np.eye(weights.shape[2])).max() < 1e-4, "U is not orthonormal")
-    require(((own < rows[:, None]) | (own == BLOCK)).all(), "a context looks ahead")
+    require(((own <= rows[:, None] - LAG) | (own == BLOCK)).all(), "a context looks ahead")
     require(((mixing >= 0) & (mixing <= 2**20)).all(), "a context's weight is out of range")
-    require((model.frequencies.sum(2) == TOTAL).all(), "a table's frequencies do not add up")
+    require(fits_cells(model.frequencies), "a table's frequencies do not add up")
     require(used[..., 1].all() and (used[..., 1:] <= used[..., :-1]).all(), "a table skips a token")
 
 

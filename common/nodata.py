@@ -14,7 +14,7 @@ def nodata_sample(nodata: float | None, dtype: np.dtype) -> np.generic | None:
         return None
     if dtype.kind != "f" and not (nodata == int(nodata) and limits(dtype)[0] <= nodata <= limits(dtype)[1]):
         return None
-    return np.array(nodata, dtype)[()]
+    return dtype.type(nodata)
 
 
 def largest_valid(dtype: np.dtype) -> float:

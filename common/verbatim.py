@@ -21,7 +21,7 @@ class Verbatim:
 
     @classmethod
     def of(cls, strip: np.ndarray, mask: np.ndarray) -> "Verbatim":
-        whole = mask.all(2)
+        whole = np.asarray(mask.all(2))
         some = np.flatnonzero(mask.any(2) & ~whole)
         at = np.divmod(some, strip.shape[1])
         values = np.concatenate([strip[whole].ravel(), strip[at][mask[at]]]).astype(

@@ -1,4 +1,4 @@
-"""The entropy-coded part of a packet: the 16 final states of rANS, then its words."""
+"""The entropy-coded part of a packet: the 32 final states of rANS, then its words."""
 
 import numpy as np
 
@@ -13,24 +13,25 @@ class Words:
     """Groups go in from the last to the first, and come out in order."""
 
     def __init__(self) -> None:
-        self._states = np.full(LANES, LOWEST, np.int32)
+        self._states = np.full((2, LANES), LOWEST, np.int32)
         self._pieces: list[bytes] = []
 
     def prepend(self, writer: Writer, space: Workspace) -> None:
-        words = space.array("words", ((int(writer.position[0]) + 1) * LANES,), np.uint16)
-        self._pieces.append(words[flush(writer, self._states, words) :].astype("<u2", copy=False).tobytes())
+        words, ordered = space.array("words", (2, (int(writer.position[0]) + 1) * LANES), np.uint16)
+        count = flush(writer, self._states, words, ordered)
+        self._pieces.append(ordered[len(ordered) - count :].astype("<u2", copy=False).tobytes())
 
-    def __bytes__(self) -> bytes:
+    def pieces(self) -> list[bytes]:
         if not any(self._pieces) and (self._states == LOWEST).all():
-            return b""
-        return b"".join([self._states.astype("<i4").tobytes(), *reversed(self._pieces)])
+            return []
+        return [self._states.astype("<i4").tobytes(), *reversed(self._pieces)]
 
 
 def open_words(data: Bytes, space: Workspace, name: str) -> Reader:
-    states, head = np.full(LANES, LOWEST, np.int32), 4 * LANES if len(data) else 0
+    states, head = np.full((2, LANES), LOWEST, np.int32), 8 * LANES if len(data) else 0
     require(len(data) >= head and len(data) % 2 == 0, "coded words are cut short")
     if head:
-        states[:] = np.frombuffer(data, "<i4", LANES)
+        states[:] = np.frombuffer(data, "<i4", states.size).reshape(states.shape)
         require((states >= LOWEST).all(), "a coder's state is out of range")
     # One word more than a refill may look at, so that reading past the end shows in the position.
     count = (len(data) - head) // 2

@@ -46,8 +46,16 @@ class Workspace:
     def tiles(self, bands: int) -> Tiles:
         misses = self.tile(MAX_ORDER + bands, "misses")
         misses[:MAX_ORDER] = 0
-        sums, columns = self.array("sums", (bands + 1, LANES)), self.array("columns", (3, LANES, LANES))
-        return Tiles(self.tile(bands), self.tile(bands, "samples"), misses, sums, columns)
+        return Tiles(
+            self.tile(bands),
+            self.tile(bands, "samples"),
+            misses,
+            self.tile(bands, "above"),
+            self.array("sums", (bands + 1, LANES)),
+            self.array("moments", (bands, 4)),
+            self.array("columns", (2, LANES, LANES)),
+            self.array("codes", (3, LANES, LANES), np.int32),
+        )
 
     def writer(self, steps: int) -> Writer:
         is_raw = self.array("is_raw", (steps,), np.bool_)

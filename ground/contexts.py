@@ -8,6 +8,7 @@ from ..common.kernels.observations import (
     DECAY,
     EARLIER,
     FEATURES,
+    LAG,
     MEANS,
     NEXT_STATES,
     OWN,
@@ -21,7 +22,7 @@ from ..common.kernels.vectors import LANES
 from ..common.levels import Levels
 from ..common.model import Model
 from ..common.workspace import Workspace
-from .tables import contexts_of, fit_tables, frequencies_of, student
+from .tables import contexts_of, fit_tables, rounded, student
 
 STYLES = 6
 ROUNDS = 6
@@ -55,8 +56,8 @@ class _Corpus:
         self.sizes = np.abs(np.vstack([self.levels, np.zeros_like(self.mean)]), dtype=np.float32)
         self.runs, self.overall = np.zeros_like(self.activity), self.activity[1:].mean(0)
         for row in range(1, BLOCK):
-            self.runs[row] = self.runs[row - 1] + RUN_GAINS[row - 1] * (
-                self.sizes[row - 1] - self.runs[row - 1]
+            self.runs[row] = self.runs[row - 1] + RUN_GAINS[row] * (
+                self.sizes[max(row - LAG, 0)] - self.runs[row - 1]
             )
 
     def features(self, contexts: Contexts, row: int) -> np.ndarray:
@@ -74,7 +75,9 @@ class _Corpus:
             room = [OWN, EARLIER]
             for turn in range(2 + OWN + EARLIER):
                 gains = np.maximum(rest[row], 0) ** 2 / (rest.diagonal() + 1e-9)
-                gains[row if room[0] else 0 : BLOCK] = gains[BLOCK + BLOCK * bool(room[1]) :] = -1
+                gains[max(row + 1 - LAG, 0) if room[0] else 0 : BLOCK] = gains[
+                    BLOCK + BLOCK * bool(room[1]) :
+                ] = -1
                 pick = known[turn] if turn < 2 else int(gains.argmax())
                 if turn >= 2 and gains[pick] > 0:
                     room[pick // BLOCK] -= 1
@@ -126,10 +129,9 @@ def fit_model(stages: Stages, examples: list[np.ndarray], tick: Callable[[], Non
     for own in observations:
         project(stages, own, space.spare)
     bounds = np.cumsum([len(own) for own in observations])[:-1]
-    residual = frequencies_of(student(RESIDUAL_FREEDOM))[None]
-    contexts = Contexts(
-        *np.zeros((2, BLOCK, 1), np.int32), np.full((STYLES, BLOCK, FEATURES), 1 / FEATURES, np.float32)
-    )
+    residual = rounded(student(RESIDUAL_FREEDOM))[None]
+    none = np.zeros((BLOCK, 0), np.int32)
+    contexts = Contexts(none, none, np.full((STYLES, BLOCK, FEATURES), 1 / FEATURES, np.float32))
     model = Model(stages, contexts, residual)
 
     def quantised(styles: np.ndarray, coding: Coding, step: float) -> _Corpus:

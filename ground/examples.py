@@ -22,7 +22,7 @@ class Window:
         mask = find_nodata(samples, nodata_sample(nodata, samples.dtype))
         mask = np.zeros(samples.shape, bool) if mask is None else mask
         alive = ~mask.all((0, 1))
-        self.valid = ~mask[..., alive].any(2) & alive.any()
+        self.valid = np.asarray(~mask[..., alive].any(2) & alive.any())
         self.samples = np.where(self.valid[..., None], samples[..., alive], 0).astype(np.float64)
         fits = min(samples.shape[:2]) >= SIDE
         self.corners = np.argwhere(_blocks(self.valid).all((2, 3))) if fits else np.zeros((0, 2), int)
@@ -30,7 +30,7 @@ class Window:
     def group(self, planes: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """(plane, pixel, lane): 16 blocks at any shift, all turned and flipped alike."""
         lines, samples = self.corners[random.integers(len(self.corners), size=SIDE)].T
-        blocks = np.rot90(_blocks(planes)[lines, samples], random.integers(4), (2, 3))
+        blocks = np.rot90(_blocks(planes)[lines, samples], int(random.integers(4)), (2, 3))
         blocks = blocks[..., :: random.choice([-1, 1])]
         return np.ascontiguousarray(blocks.reshape(SIDE, -1, SIDE * SIDE).transpose(1, 2, 0), np.float32)
 

@@ -74,6 +74,7 @@ def _no_header(start: bytes, has_packets: bool) -> StreamError:
         return IncompleteError("the scene's header is cut short or damaged, and nothing decodes without it")
     if start.startswith(MAGIC):
         return StreamError(
-            f"the stream has format version {start[-1]}, and this release reads version {VERSION}: upgrade cubelink"
+            f"the stream has format version {start[-1]}, and this release reads version {VERSION}: "
+            "upgrade cubelink"
         )
     return StreamError("this is not a cubelink stream")

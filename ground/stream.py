@@ -124,8 +124,8 @@ class Stream:
         body = self._shares.body(MODEL_KEY)
         if body is None or hash_of(body) != self.header.model:
             raise ModelError(
-                f"the stream needs model {self.header.model.hex()}, which is neither in it nor in this release: "
-                "its packet was lost, or cubelink needs an upgrade"
+                f"the stream needs model {self.header.model.hex()}, which is neither in it nor in this "
+                "release: its packet was lost, or cubelink needs an upgrade"
             )
         return read_model(bytes(body))
 
@@ -138,13 +138,11 @@ class Stream:
             for run in self._runs(segment, selection.lines, layers):
                 if run.layers < run.expected:
                     raise IncompleteError(
-                        f"the stream is cut short or damaged: lines {run.lines.start}:{run.lines.stop} lack "
-                        f"their {Layer(run.layers).name.lower()}"
+                        f"the stream is cut short or damaged: lines {run.lines.start}:{run.lines.stop} "
+                        f"lack their {Layer(run.layers).name.lower()}"
                     )
         if selection.is_whole and layers == len(Layer) and self._lacks_margins():
-            raise IncompleteError(
-                "the stream is cut short or damaged: the bytes around the samples are missing"
-            )
+            raise IncompleteError("the stream is cut short or damaged: it lacks the bytes around the samples")
 
     def _jobs(self, lines: range, layers: int) -> Iterator[_Job]:
         from .strips import SegmentDecoder

@@ -13,13 +13,13 @@ from ..common.errors import StreamError
 from ..common.exact import place_fine_bits, samples_checksum
 from ..common.header import Header
 from ..common.kernels.integers import unpack_integers
-from ..common.kernels.observations import MAX_STYLES, code_levels, dequantise
+from ..common.kernels.observations import MAX_STYLES, code_levels
 from ..common.kernels.pixels import ABOVE, LEFT, copy_repeats
-from ..common.kernels.projection import project
 from ..common.kernels.rans import Reader
+from ..common.kernels.rebuild import Components, synthesise
 from ..common.kernels.residuals import Predictor, read_residual
-from ..common.kernels.spectral import synthesise
 from ..common.layouts import as_bits, empty_cube, interleave_of, working_type
+from ..common.levels import rebuild_components
 from ..common.model import Model
 from ..common.nodata import nodata_sample, restore_nodata
 from ..common.packets import Layer
@@ -31,7 +31,6 @@ from ..common.workspace import Workspace, workspace
 class SegmentDecoder:
     def __init__(self, header: Header, model: Model, bodies: list[memoryview]) -> None:
         self.header, self.model, self.basis = header, model, Basis.unpack(bodies, header)
-        self.unproject = model.projections(self.basis.kept)[1]
         self.bounds = self.basis.grid.bounds(header.fidelity, header.shape[2])
         self.nodata = nodata_sample(header.nodata, header.dtype)
 
@@ -57,7 +56,7 @@ class SegmentDecoder:
         samples, bands = self.basis.grid.samples(strip, writable=True), strip.shape[2]
         inverse = self.basis.inverse if observations.refined else self.basis.preview_inverse
         for group, places in enumerate(observations.groups.places(strip)):
-            synthesise(samples, places, bands, inverse, space.tile(bands), observations.components(group))
+            synthesise(samples, places, bands, inverse, observations.components(group), space.tile(bands))
         observations.close()
         restore_nodata(strip, self.nodata, observations.verbatim)
 
@@ -120,19 +119,17 @@ class _Observations:
         self._step: float = struct.unpack("<f", step)[0]
         self.verbatim = Verbatim.unpack(verbatim, strip.shape, strip.dtype) if verbatim else None
         self.groups: Groups = groups_of(
-            *strip.shape[:2], basis.folds, self.verbatim.whole if self.verbatim else None
+            strip.shape, basis.folds, self.verbatim.whole if self.verbatim else None
         )
         self.refined = len(bodies) > Layer.OBSERVATIONS and basis.shift > 0
-        self._layers = [self._open(*preview, basis.first, "preview")]
+        self._layers = [self._open(preview, basis.first, "preview")]
         if self.refined:
             self._layers.append(
-                self._open(*split_parts(bodies[Layer.OBSERVATIONS], 2), basis.count, "observations")
+                self._open(split_parts(bodies[Layer.OBSERVATIONS], 2), basis.count, "observations")
             )
 
-    def _open(
-        self, packed: memoryview, words: memoryview, count: int, name: str
-    ) -> tuple[np.ndarray, Reader, np.ndarray]:
-        shape = (len(self.groups.blocks), count, 2)
+    def _open(self, parts: list[memoryview], count: int, name: str) -> tuple[np.ndarray, Reader, np.ndarray]:
+        (packed, words), shape = parts, (len(self.groups.blocks), count, 2)
         require(len(packed) == math.prod(shape), "a strip's side bytes do not match its groups")
         sides = np.frombuffer(packed, np.uint8).reshape(shape).copy()
         require(
@@ -141,7 +138,7 @@ class _Observations:
         )
         return sides, open_words(words, self._space, f"{name} words"), self._space.levels(count, name)
 
-    def components(self, group: int) -> np.ndarray:
+    def components(self, group: int) -> Components:
         """Groups have to be asked for in order."""
         basis, model, space = self._segment.basis, self._segment.model, self._space
         ends, preview = space.array("ends", (basis.count,), np.int64), self._layers[0][2]
@@ -150,7 +147,7 @@ class _Observations:
         ):
             code_levels(
                 reader,
-                model.tables,
+                *model.tables_for(coding),
                 model.contexts,
                 coding,
                 sides[group],
@@ -159,12 +156,8 @@ class _Observations:
                 space.history,
                 ends,
             )
-        components = space.components(len(levels))[: len(levels)]
-        dequantise(
-            coding, self._step * 2.0 ** (0 if self.refined else basis.shift), sides[group], levels, components
-        )
-        project(self._segment.unproject, components, space.spare)
-        return components
+        step = self._step * 2.0 ** (0 if self.refined else basis.shift)
+        return rebuild_components(model, coding, step, sides[group], levels, space)
 
     def close(self) -> None:
         for _, reader, _ in self._layers:

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.stats
 
 from ..common.kernels.rans import CONTEXTS, TOKENS, TOTAL
+from ..common.tables import frequencies_of
 
 _RAREST = 0.3 / TOTAL  # a rarer token is cheaper by its escape
 _PRIOR_COUNT = 300
@@ -35,19 +36,13 @@ def fit_tables(counts: np.ndarray) -> np.ndarray:
     pairs = smooth[..., : CONTEXTS - 4, 1:-1]  # a sign says nothing, where no bits are shifted out
     pairs[:] = np.repeat((pairs[..., ::2] + pairs[..., 1::2]) / 2, 2, -1)
     smooth[..., 1:-1] = -np.sort(-smooth[..., 1:-1])
-    return frequencies_of(smooth)
+    return rounded(smooth)
 
 
-def frequencies_of(weights: np.ndarray) -> np.ndarray:
-    frequencies = np.zeros(weights.shape, np.int32)
-    for table, own in zip(frequencies.reshape(-1, TOKENS), weights.reshape(-1, TOKENS), strict=True):
-        chances = own / own.sum()
-        escape = 1 + int((chances[1:-1] >= _RAREST).sum())
-        chances = np.append(chances[:escape], chances[escape:].sum())
-        counts = np.maximum(np.rint(chances * TOTAL), 1)
-        while excess := counts.sum() - TOTAL:
-            change = -np.sign(excess)
-            gains = chances * np.log(np.maximum(counts + change, 1e-9) / counts)
-            counts[np.where(counts + change > 0, gains, -np.inf).argmax()] += change
-        table[: escape + 1] = counts
-    return frequencies
+def rounded(weights: np.ndarray) -> np.ndarray:
+    """Frequencies for weights that fall from the second token on. The rare tokens share the escape."""
+    chances = weights / weights.sum(-1, keepdims=True)
+    escapes = 1 + (chances[..., 1:-1] >= _RAREST).sum(-1)
+    tails = chances[..., ::-1].cumsum(-1)[..., ::-1]
+    chances = np.where(np.arange(TOKENS) == escapes[..., None], tails, chances)
+    return frequencies_of(np.rint(np.maximum(chances, 1 / TOTAL) * 2**30).astype(np.int64), escapes)

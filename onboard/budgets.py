@@ -18,8 +18,14 @@ from .settings import Effort
 
 RATE_WINDOW = (0.984, 1.0)  # of the budget
 SNR_WINDOW = (10**-0.009, 1.0)  # of the error allowed. A tally is within 0.04 dB of the truth.
-_LOSSLESS_STEP = 8  # in steps of the grid. At a coarser one lossless cannot fit.
 _LOSSLESS_ERROR = 0.05  # a sample, in squared steps of the grid. Below it lossless is smaller.
+
+
+def _near_lossless(segment: Segment, step: float, size: float) -> bool:
+    """Whether lossless might fit where this step takes so many bytes. Repeats can save a third of it."""
+    variances, coarse = segment.spectrum.variances * 12, max(step, 1) ** 2
+    more = np.log2(np.clip(variances, 1, coarse)).sum() * segment.pixels / 16
+    return bool(more < 0.6 * size)
 
 
 class Budget:
@@ -54,7 +60,7 @@ class Budget:
                 for edge in self._window
             )
             slack = 0.02 * most * (1 - share)  # later segments make up for it
-            goal = Goal(self._is_error, least - slack, most, index, 0 if index else self._header_bytes)
+            goal = Goal(self._is_error, least - slack, most, index)
             coded = self._code(self._segment(index), goal, total)
             spent += goal.of(coded)
             yield coded
@@ -79,15 +85,17 @@ class Budget:
             rate = 8 * (smallest + 8) / math.prod(self._header.shape)
             digits = 2 - math.floor(math.log10(rate))
             raise OptionError(
-                f"a rate of {self._header.fidelity.value:g} gives this cube {total:,.0f} bytes, and its headers "
-                f"need {smallest:,}: the smallest rate that works is {math.ceil(rate * 10**digits) / 10**digits:g}"
+                f"a rate of {self._header.fidelity.value:g} gives this cube {total:,.0f} bytes, and its "
+                f"headers need {smallest:,}: the smallest rate that works is "
+                f"{math.ceil(rate * 10**digits) / 10**digits:g}"
             )
         return floors
 
     def _survey(self, amount: float) -> tuple[np.ndarray, bool]:
         """What each segment takes when all have one step, and whether lossless is near."""
         lines = self._header.shape[0]
-        values, logs, exponents, units = np.zeros((4, len(self._indices)))
+        values, logs, exponents = np.zeros((3, len(self._indices)))
+        fine = False
         for index in self._indices:
             segment = self._segment(index)
             if segment.pixels and (aim := amount * len(segment.lines) / lines) > 0:
@@ -99,7 +107,8 @@ class Budget:
                         goal.curve(estimate, probe)[count],
                         exponent_of(probe, goal, estimate),
                     )
-                logs[index], units[index] = math.log(estimate.step * segment.grid.step), segment.grid.step
+                logs[index] = math.log(estimate.step * segment.grid.step)
+                fine |= _near_lossless(segment, estimate.step * self._effort.step_factor, aim)
         if not values.any():
             return np.ones(len(values)), True
         low, high = logs[values > 0].min() - 8, logs[values > 0].max() + 8
@@ -107,7 +116,7 @@ class Budget:
             middle = (low + high) / 2
             shares = values * np.exp(np.clip(exponents * (middle - logs), -4, 4))
             low, high = (middle, high) if (shares.sum() < amount) == self._is_error else (low, middle)
-        return shares, math.exp(middle) < _LOSSLESS_STEP * units.max()
+        return shares, fine
 
     def _lossless(self, segment: Segment) -> CodedSegment:
         with workspace() as space:
@@ -128,11 +137,15 @@ class Budget:
         elif goal.most > (_LOSSLESS_ERROR * samples * segment.grid.step**2 if self._is_error else 0):
             with workspace() as space:
                 probe = Probe(segment, self._model, self._effort, space)
-                alone = not self._is_error and len(self._indices) == 1
-                if alone and solve(probe, goal, goal.aim)[0].step < _LOSSLESS_STEP:
+                estimate, count = solve(probe, goal, goal.aim)
+                if (
+                    not self._is_error
+                    and len(self._indices) == 1
+                    and _near_lossless(segment, estimate.step * self._effort.step_factor, goal.most)
+                ):
                     coded = self._lossless(segment)
                 if coded is None or goal.of(coded) > goal.most:
-                    coded = meet(probe, goal)
+                    coded = meet(probe, goal, estimate, count)
         if coded is not None and goal.of(coded) <= goal.most:
             return coded
         if not self._is_error:

@@ -5,12 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..common.kernels.projection import BLOCK
 from ..common.packets import Key, Kind, lead_size
 from .plans import CodedSegment, code_segment, plan_mean, plan_observations
-from .probe import Estimate, Probe, model_step, useful_components
+from .probe import Estimate, Probe, useful_components
+from .segments import Segment
+from .spectrum import one_blas_thread
 from .strips import Coded, StripEncoder
 
 _PLANS, _CORRECTIONS, _ESTIMATES = 6, 4, 10
+_OVERLOOKED = 0.12  # of the error
 _DRIFT = 1.5  # of the step, beyond which the basis no longer suits it
 
 
@@ -22,7 +26,6 @@ class Goal:
     least: float
     most: float
     segment: int = 0
-    side_bytes: int = 0  # of the scene's header, which the preview has to make room for
 
     @property
     def aim(self) -> float:
@@ -55,14 +58,15 @@ def finest_step(probe: Probe) -> float:
 def solve(probe: Probe, goal: Goal, aim: float) -> tuple[Estimate, int]:
     """The step and the number of components with which the probe comes nearest to `aim`."""
     segment, factor = probe.segment, probe.effort.step_factor
-    area, sign = (segment.grid.step**2, 1) if goal.is_error else (1, -1)
-    step, wanted = model_step(segment, aim / area, goal.is_error) / factor, aim / area
+    area, sign = (segment.pixels * segment.grid.step**2, 1) if goal.is_error else (segment.pixels, -1)
+    step_for = segment.spectrum.step_for
+    step, wanted = step_for(aim / area, goal.is_error) / factor, aim / area
     sides: dict[bool, tuple[float, Estimate]] = {}  # by whether the step is too fine
     for _ in range(_ESTIMATES):
         step = max(step, finest_step(probe))
         estimate = probe.estimate(step, useful_components(segment, step * factor))
         miss = math.log(max(goal.curve(estimate, probe)[estimate.count] / aim, 1e-6))
-        if abs(miss) < 0.04:
+        if abs(miss) < 0.08:
             return estimate, estimate.count
         sides[sign * miss < 0] = miss, estimate
         if len(sides) == 2:
@@ -74,8 +78,8 @@ def solve(probe: Probe, goal: Goal, aim: float) -> tuple[Estimate, int]:
         elif sign * miss > 0 and step == finest_step(probe):
             break
         else:
-            guess, wanted = model_step(segment, wanted, goal.is_error), wanted * math.exp(-miss)
-            change = abs(math.log(model_step(segment, wanted, goal.is_error) / guess))
+            guess, wanted = step_for(wanted, goal.is_error), wanted * math.exp(-miss)
+            change = abs(math.log(step_for(wanted, goal.is_error) / guess))
             step *= math.exp(math.copysign(min(max(change, abs(miss) / 3), 2), -sign * miss))
     # Components of about equal strength come into use all at once, so take only some of them.
     estimate = sides.get(True, sides.get(False, (0, estimate)))[1]
@@ -93,22 +97,28 @@ def exponent_of(probe: Probe, goal: Goal, estimate: Estimate, count: int | None 
     return min(max(power, 0.1), 4) * (1 if goal.is_error else -1)
 
 
-def meet(probe: Probe, goal: Goal) -> CodedSegment | None:
+def meet(probe: Probe, goal: Goal, estimate: Estimate, count: int) -> CodedSegment | None:
     """The coding that comes nearest to the goal without passing it, if there is one."""
     best, aim = None, goal.aim
     for attempt in range(_PLANS):
-        estimate, count = solve(probe, goal, aim)
+        if attempt:
+            estimate, count = solve(probe, goal, aim)
         if attempt >= _PLANS // 2 and (best is None) == goal.is_error:
             # The probe has missed what the segment holds, so code what it sees no use for.
             count = min(4 ** (attempt - 2) * (count + 1), probe.most)
             estimate = probe.estimate(estimate.step, count)
-        encoder = plan_observations(probe, estimate, count, goal.side_bytes)
-        encoder = replace(encoder, rebuilds=_tally_misleads(encoder, probe, estimate.step))
+        encoder = plan_observations(probe, estimate, count)
+        encoder = replace(
+            encoder, rebuilds=_tally_misleads(encoder, goal, estimate.error[count], estimate.errors[:count])
+        )
         exponent, expected = exponent_of(probe, goal, estimate, count), goal.curve(estimate, probe)[count]
         coded = _Steering(encoder, goal, estimate.step, finest_step(probe), exponent).run(
             expected * goal.aim / aim
         )
         value = goal.of(coded)
+        if not attempt and _overlooked(coded, probe.segment) and probe.segment.fit_all_pixels():
+            probe.restart()
+            return meet(probe, goal, *solve(probe, goal, aim))
         if value <= goal.most and (best is None or value > goal.of(best)):
             best = coded
         if goal.least <= value <= goal.most:
@@ -122,16 +132,33 @@ def meet(probe: Probe, goal: Goal) -> CodedSegment | None:
     return best
 
 
-def _tally_misleads(encoder: StripEncoder, probe: Probe, step: float) -> bool:
-    """Whether the error has to be measured on a rebuilt segment. That takes half as long again."""
-    segment = probe.segment
-    if len(segment.strips) < 4 or any(strip.nodata for strip in segment.strips):
-        return True
-    strip = replace(probe.strip, samples=probe.strip.samples[:256], nodata=None)
-    tallied, measured = segment.workers.all(
-        lambda rebuilds: replace(encoder, rebuilds=rebuilds).encode(strip, step).error, (False, True)
+def _overlooked(coded: CodedSegment, segment: Segment) -> bool:
+    """Whether the basis misses much more than the pixels that it was fitted to would have it."""
+    expected = segment.pixels * segment.spectrum.variances[coded.basis.count :].sum()
+    return bool(
+        sum(strip.missed for strip in coded.strips) - expected
+        > _OVERLOOKED * coded.error / segment.grid.step**2
     )
-    return not abs(tallied - measured) < 0.007 * measured
+
+
+def _tally_misleads(encoder: StripEncoder, goal: Goal, error: float, errors: np.ndarray) -> bool:
+    """Whether the error has to be measured on a rebuilt segment, which takes half as long again."""
+    segment, basis = encoder.segment, encoder.basis
+    spectrum, mean_error = segment.spectrum, error / segment.pixels
+    blocks = sum(sum(strip.groups().blocks) for strip in segment.strips)
+    if segment.pixels < max(4096, 0.97 * BLOCK * blocks) or any(strip.nodata for strip in segment.strips):
+        return True  # the errors of pixels that are not there would count
+    if mean_error < max(len(spectrum.mean) / 2, 2e-6 * spectrum.variances.sum()):
+        return True  # rounding no longer just adds noise, or float32 is too coarse
+    # What is left is clipping, so try it on some pixels, with errors of the usual size.
+    pixels, vectors = segment.some_pixels(), basis.vectors.astype(np.float32)
+    signs = np.resize(np.array([1, -1, -1, 1, 1, 1, -1], np.float32), (len(pixels), len(errors)))
+    with one_blas_thread():
+        rebuilt = (
+            (pixels - basis.centre) @ vectors + signs * np.sqrt(errors, dtype=np.float32)
+        ) @ vectors.T + basis.centre
+    clipped = np.square(rebuilt.clip(basis.grid.low, basis.grid.high) - pixels).sum()
+    return bool(clipped < (0.992 if goal.is_error else 0.985) * np.square(rebuilt - pixels).sum())
 
 
 class _Steering:

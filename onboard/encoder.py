@@ -13,7 +13,7 @@ from ..common.errors import InputError, OptionError
 from ..common.fidelity import Fidelity
 from ..common.header import MAX_STRIPS, Header
 from ..common.layouts import interleave_of
-from ..common.packets import MARGINS_KEY, MODEL_KEY, SCENE_KEY, Key, Kind, Packet
+from ..common.packets import MARGINS_KEY, MODEL_KEY, SCENE_KEY, Bytes, Key, Kind, Packet
 from ..common.scene import MAX_MARGIN_BYTES, Scene, check_dtype, check_shape
 from ..common.threads import Workers
 from .settings import EFFORTS, Settings
@@ -44,7 +44,8 @@ def encode_packets(
             scene.cube, header, model, EFFORTS[settings.effort], workers, len(bytes(first))
         )
         # Nothing leaves before the first segment is coded, as a rate may be refused until then.
-        for index, coded in enumerate(segments):
+        for index in range(header.segments):
+            coded = next(segments)
             bodies = {Key(layer, index, Kind.BASIS): body for layer, body in enumerate(coded.bases)}
             for strip, own in enumerate(coded.strips):
                 bodies |= {
@@ -59,7 +60,7 @@ def encode_packets(
             del coded, bodies
 
 
-def tag_of(*bodies: bytes) -> int:
+def tag_of(*bodies: Bytes) -> int:
     digest = xxhash.xxh3_64()
     for body in bodies:
         digest.update(body)
@@ -93,7 +94,7 @@ def _header_of(scene: Scene, fidelity: Fidelity, model: bytes) -> Header:
     else:
         strip_lines = 16 * min(max(round(STRIP_PIXELS / samples / 16), 1), max(256 // samples, 4))
     strips = -(-lines // strip_lines)
-    most = min(1.25 * SEGMENT_PIXELS, SEGMENT_VALUES / bands) // (strip_lines * samples)
+    most = min(SEGMENT_PIXELS, SEGMENT_VALUES / bands) // (strip_lines * samples)
     segments = -(-strips // min(max(int(most), 1), MAX_STRIPS))
     margins = fidelity.mode == "lossless" and bool(scene.before or scene.after)
     nodata = None if scene.nodata is None else float(scene.nodata)

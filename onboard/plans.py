@@ -1,7 +1,9 @@
 """The choices for one segment: its basis, its preview, and the base under its residual."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -16,7 +18,7 @@ from .spectrum import Spectrum, one_blas_thread
 from .strips import Coded, StripEncoder
 
 _NO_STYLES = np.zeros(0, np.int64)
-RULE = [20.0, 2.0, 0.0, 24, 6]
+_ORDERS = (2, 4, 8, 16, 32, 64)
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,11 @@ def plan_mean(segment: Segment, model: Model) -> StripEncoder:
     return StripEncoder(segment, model, basis, _NO_STYLES, _NO_STYLES, rebuilds=True)
 
 
-def plan_observations(
-    probe: Probe, estimate: Estimate, count: int, side_bytes: float = 0, layered: bool = True
-) -> StripEncoder:
+def plan_observations(probe: Probe, estimate: Estimate, count: int) -> StripEncoder:
     segment, step, effort = probe.segment, estimate.step, probe.effort
-    styles = preview_styles = probe.styles[:count] = probe.choose_styles(step, count)
-    first, shift = probe.choose_preview(estimate, count, side_bytes) if layered else (count, 0)
-    if shift:
-        preview_styles = probe.choose_styles(step, first, shift)
+    styles = probe.styles[:count] = probe.choose_styles(step, count)
+    first, shift = probe.choose_preview(estimate, count)
+    preview_styles = probe.choose_styles(step, first, shift) if effort.searches and shift else styles[:first]
     rounded = segment.spectrum.round(step * effort.step_factor, segment.pixels, count)
     basis = Basis(segment.grid, *rounded, first, shift, effort.trellis, probe.kept)
     return StripEncoder(segment, probe.model, basis, styles, preview_styles)
@@ -80,6 +79,7 @@ def plan_sampling(
 def plan_residual(
     segment: Segment, model: Model, effort: Effort, space: Workspace
 ) -> tuple[StripEncoder, float]:
+    """A base that takes out what the pixels share, and a predictor for what it leaves."""
     spectrum, bounds = segment.spectrum, segment.grid.bounds(segment.header.fidelity, segment.lines.shape[2])
 
     def with_prediction(encoder: StripEncoder, errors: np.ndarray, order: int) -> StripEncoder:
@@ -91,15 +91,35 @@ def plan_residual(
         return with_prediction(plan_mean(segment, model), np.zeros(0), 0), 1.0
     probe, width = Probe(segment, model, effort, space), 2 * float(np.median(np.maximum(bounds, 0))) + 1
     noise = math.sqrt(np.median(spectrum.variances))
+    usual = max((16 if width == 1 else 11) * noise, 2 * width, math.sqrt(spectrum.variances[0]) * 2.0**-16)
 
-    def plan(step: float, order: int, layered: bool = False) -> StripEncoder:
-        estimate = probe.estimate(step, useful_components(segment, step), floor=RULE[2] * step**2)
-        encoder = plan_observations(probe, estimate, estimate.count, layered=layered)
-        return with_prediction(encoder, estimate.errors[: estimate.count], order)
+    @cache
+    def base(turn: int) -> tuple[StripEncoder, Estimate]:
+        step = usual * 1.3**turn
+        estimate = probe.estimate(step / effort.step_factor, useful_components(segment, step))
+        return plan_observations(probe, estimate, estimate.count), estimate
 
-    step = (
-        max(RULE[0] * noise, RULE[1] * width, math.sqrt(spectrum.variances[0]) * 2.0**-16)
-        / effort.step_factor
-    )
-    order = RULE[3] if noise > 0.3 * width else RULE[4]
-    return plan(step, order, layered=True), step
+    @cache
+    def plan(turn: int, order: int) -> tuple[StripEncoder, float]:
+        encoder, estimate = base(turn)
+        return with_prediction(encoder, estimate.errors[: estimate.count], _ORDERS[order]), estimate.step
+
+    @cache
+    def size(turn: int, order: int) -> float:
+        encoder, step = plan(turn, order)
+        return encoder.encode(probe.strip, step).size * probe.scale + sum(
+            map(len, encoder.basis.pack(segment.header))
+        )
+
+    turn, order = 0, 3 if noise > 0.3 * width else 2
+    if effort.searches:
+        turn = _descend(lambda turn: size(turn, order), turn, range(-3, 6))
+        order = _descend(lambda order: size(turn, order), order, range(len(_ORDERS)))
+    return plan(turn, order)
+
+
+def _descend(size: Callable[[int], float], at: int, within: range) -> int:
+    for move in (1, -1):
+        while at + move in within and size(at + move) < size(at):
+            at += move
+    return at

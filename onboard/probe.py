@@ -1,11 +1,13 @@
 """What a segment would cost and lose at a step, judged from a few of its blocks."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
-from ..common.kernels.observations import MAX_SHIFT, Coding
+from ..common.kernels.observations import MAX_SHIFT, MAX_STYLES, Coding
 from ..common.kernels.projection import BLOCK
 from ..common.kernels.spectral import COMPONENT_PITCH, panels
 from ..common.kernels.vectors import LANES
@@ -16,7 +18,8 @@ from .segments import Segment
 from .settings import Effort
 from .strips import Observer
 
-PREVIEW_RATE = 0.055  # bits a sample, at most
+PREVIEW_RATE = 0.053  # bits a sample, at most
+_BIT_PRICE = 0.1  # squared steps of error that a bit has to remove
 _LOOKAHEAD = 4  # components that must be of no use before the search stops
 
 
@@ -36,7 +39,10 @@ class Probe:
         self, segment: Segment, model: Model, effort: Effort, space: Workspace, kept: int = BLOCK
     ) -> None:
         self.segment, self.model, self.effort, self.kept = segment, model, effort, kept
-        self.strip, self._space = segment.probe(effort.probe_blocks), space
+        self.strip, self._space = (
+            segment.probe(effort.probe_blocks if len(segment.strips) > 2 else effort.probe_blocks // 2),
+            space,
+        )
         self.scale = segment.pixels / self.strip.pixels
         self.most = len(segment.spectrum.variances)
         self.styles = np.minimum(np.arange(self.most), 1) * (len(model.contexts.weights) // 2)
@@ -44,8 +50,10 @@ class Probe:
         self._groups = self._observer.groups
         shape = (len(self._groups.blocks), whole_panels(self.most), COMPONENT_PITCH, LANES)
         self._observations, self._ready = space.array("probe", shape), 0
-        self._energies = np.zeros(shape[1])
-        self._missed = 0.0  # energy outside the components that are ready
+
+    def restart(self) -> None:
+        """For a spectrum that has changed."""
+        self._ready = 0
 
     def _observe(self, count: int) -> None:
         first, spectrum = self._ready, self.segment.spectrum
@@ -54,69 +62,70 @@ class Probe:
         self._ready = min(whole_panels(count), self.most)
         centre, basis = spectrum.mean.astype(np.float32), panels(spectrum.vectors[:, first : self._ready].T)
         stages = self.model.projections(self.kept)[0]
-        centred, kept = 0.0, self._energies[first:]
         for group, target in enumerate(self._observations[:, first:]):
-            centred += self._observer.observe(
-                group, centre, basis, stages, target, self._ready - first, kept
-            )[1]
-        self._missed = centred - self._energies.sum()
+            self._observer.observe(group, centre, basis, stages, target, self._ready - first)
 
-    def _code(self, step: float, styles: np.ndarray, shift: int, groups: int, trellis: bool) -> np.ndarray:
-        """Each component's bits, energy and squared error in the first groups."""
+    def _quantised(
+        self, step: float, styles: np.ndarray, shift: int
+    ) -> Iterator[tuple[float, Coding, Levels]]:
+        """Each group's levels, with the share of its observations that stand for pixels."""
         self._observe(len(styles))
-        levels = coded = Levels(styles, self.model, self._space)
-        totals = np.zeros((3, len(styles)))
+        levels = Levels(styles, self.model, self._space)
+        preview = Levels(styles, self.model, self._space, "preview") if shift else levels
         for blocks, pixels, observations in zip(
-            self._groups.blocks[:groups], self._groups.counts, self._observations, strict=False
+            self._groups.blocks, self._groups.counts, self._observations, strict=True
         ):
-            coding = Coding(blocks, self.kept, trellis)
+            coding = Coding(blocks, self.kept, self.effort.trellis and not shift)
             levels.quantise(coding, step, observations)
             if shift:
-                coded = Levels(styles, self.model, self._space, "preview")
-                coded.coarsen(coding, step, shift, observations, levels)
-            totals += coded.bits(coding), *(coded.errors.T * (pixels / (BLOCK * blocks)))
-        return totals
+                preview.coarsen(coding, step, shift, observations, levels)
+            yield pixels / (BLOCK * blocks), coding, preview
 
-    def estimate(
-        self, step: float, window: int, shift: int = 0, floor: float = 0.0, grows: bool = True
-    ) -> Estimate:
+    def estimate(self, step: float, window: int, shift: int = 0, grows: bool = True) -> Estimate:
         """Looks at `window` components, and more while the last of them are of use.
 
-        With a `shift` it is the preview's, and looks no further. No component weaker than `floor` is of use.
+        With a `shift` it is the preview's.
         """
         spectrum, pixels = self.segment.spectrum, self.segment.pixels
         trellis = self.effort.trellis and not shift
-        price = (TRELLIS_PRICE[0] if trellis else PRICE[0]) * (step * 2.0**shift) ** 2
-        most = min(self.most if grows else window, self.most, int((spectrum.variances >= floor).sum()))
+        price = _BIT_PRICE * (step * 2.0**shift * (self.effort.step_factor if trellis else 1)) ** 2
+        most = self.most if grows else min(window, self.most)
         while True:
             window = min(window, most)
-            bits, energy, error = (
-                self._code(step, self.styles[:window], shift, len(self._observations), trellis) * self.scale
-            )
+            bits, energy, error = totals = np.zeros((3, window))
+            for share, coding, levels in self._quantised(step, self.styles[:window], shift):
+                bits += levels.bits(coding) * self.scale
+                totals[1:] += levels.errors.T * (share * self.scale)
             bits += spectrum.basis_bits(step * self.effort.step_factor, pixels, window)
-            gains = _running(energy - error - price * (bits + self.effort.component_bits * pixels))
+            # Energy that the probe does not see is in rare materials, and those are cheap to code.
+            unseen = np.maximum(pixels * spectrum.variances[:window] - 1.25 * energy, 0)
+            gains = _running(
+                energy + 0.7 * unseen - error - price * (bits + self.effort.component_bits * pixels)
+            )
             count = int(gains.argmax())
             if count + _LOOKAHEAD <= window or window == most:
                 break
             window += window // 2 + _LOOKAHEAD
-        beyond = self._missed + self._energies[window:].sum()
-        errors = max(beyond, 0) * self.scale + energy.sum() - _running(energy - error)
+        errors = pixels * (spectrum.variances.sum() - _running(spectrum.variances[:window])) + _running(error)
         return Estimate(step, _running(bits) / 8, np.maximum(errors, 0), error / pixels, count)
 
     def choose_styles(self, step: float, count: int, shift: int = 0) -> np.ndarray:
-        styles, groups = range(len(self.model.contexts.weights)), self.effort.style_groups
-        trellis = self.effort.trellis and not shift
-        return np.argmin(
-            [self._code(step, np.full(count, style), shift, groups, trellis)[0] for style in styles], 0
-        )
+        bits = np.zeros((len(self.model.contexts.weights), count))
+        for _, coding, levels in islice(
+            self._quantised(step, self.styles[:count], shift), self.effort.style_groups
+        ):
+            biases = levels.sides[:, 1] // MAX_STYLES * MAX_STYLES
+            for style, own in enumerate(bits):
+                levels.sides[:, 1] = biases + style
+                own += levels.bits(coding)
+        return bits.argmin(0)
 
-    def choose_preview(self, estimate: Estimate, count: int, side_bytes: float) -> tuple[int, int]:
+    def choose_preview(self, estimate: Estimate, count: int) -> tuple[int, int]:
         """The components and the shift of the best preview that fits its share."""
         budget = PREVIEW_RATE / 8 * self.segment.pixels * len(self.segment.spectrum.mean)
-        budget = max(budget - side_bytes, budget / 2)
-        if estimate.size[count] <= 1.15 * budget:
+        if estimate.size[count] <= 1.25 * budget:
             return count, 0
-        guess = model_step(self.segment, budget, False) / (2 * estimate.step)
+        guess = self.segment.spectrum.step_for(budget / self.segment.pixels, False) / (2 * estimate.step)
         shift, found = min(max(round(math.log2(guess)), 1), MAX_SHIFT), {}
         while 1 <= shift <= MAX_SHIFT and shift not in found:
             window = min(count, useful_components(self.segment, estimate.step * 2.0**shift))
@@ -127,23 +136,8 @@ class Probe:
         return min(found.values())[1:]
 
 
-PRICE = [0.15]
-TRELLIS_PRICE = [0.06]
-
-
 def useful_components(segment: Segment, step: float) -> int:
     return int((segment.spectrum.variances > 0.25 * step**2).sum()) + _LOOKAHEAD + 2
-
-
-def model_step(segment: Segment, amount: float, is_error: bool) -> float:
-    """The step at which independent Gaussian components would have this size or error: a first guess."""
-    variances = segment.spectrum.variances
-    steps = np.sqrt(variances[0] + 1) * 2.0 ** np.arange(-24, 6, 0.25)
-    levels = 0.16 * steps[:, None] ** 2
-    if is_error:
-        return float(np.interp(amount / segment.pixels, np.minimum(variances, levels).sum(1), steps))
-    sizes = np.log2(np.maximum(variances / levels, 1)).sum(1) / 16
-    return float(np.interp(amount / segment.pixels, sizes[::-1], steps[::-1]))
 
 
 def _running(values: np.ndarray) -> np.ndarray:

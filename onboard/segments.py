@@ -18,6 +18,7 @@ from .spectrum import Spectrum, one_blas_thread
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _CHUNK_RUNS = 64
+_MOST_PARTIAL_PIXELS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Strip:
         return int(self.absent.size - self.absent.sum())
 
     def groups(self, fold: bool = True) -> Groups:
-        return groups_of(*self.samples.shape[:2], fold, self.nodata.whole if self.nodata else None)
+        return groups_of(self.samples.shape, fold, self.nodata.whole if self.nodata else None)
 
 
 class Segment:
@@ -63,21 +64,40 @@ class Segment:
             lambda at: Strip.of(self.lines[at : at + header.strip_lines], self.nodata), starts
         )
         self.pixels = sum(strip.pixels for strip in self.strips)
-        self._runs = self._choose_runs(sample_pixels // SIDE)
+        self._runs = self._choose_runs(self.pixels if len(self.strips) == 1 else sample_pixels)
         self.grid = Grid.of(header.dtype, []) if header.dtype.itemsize <= 2 else self._fit_grid()
 
-    def _choose_runs(self, count: int) -> np.ndarray:
+    def _choose_runs(self, pixels: int) -> np.ndarray:
         """Pixels from all over the segment. They come in runs, which cost little in any interleave."""
         present = np.flatnonzero(~np.concatenate([strip.absent for strip in self.strips]))
-        if len(present) <= count * SIDE:
+        if len(present) <= pixels:
             return np.resize(present, (-(-len(present) // SIDE), SIDE))
-        return present[spread(count, len(present) // SIDE)[:, None] * SIDE + np.arange(SIDE)]
+        return present[spread(pixels // SIDE, len(present) // SIDE)[:, None] * SIDE + np.arange(SIDE)]
+
+    def fit_all_pixels(self) -> bool:
+        """Fit the spectrum again, so that it has the rare materials too. Gives whether that is a change."""
+        before = len(self._runs)
+        self._runs = self._choose_runs(_MOST_PARTIAL_PIXELS if self._has_partial_pixels else self.pixels)
+        if changes := len(self._runs) > before:
+            del self.spectrum
+        return changes
+
+    @property
+    def _has_partial_pixels(self) -> bool:
+        return any(strip.nodata and len(strip.nodata.some) for strip in self.strips)
 
     def gather(self, runs: np.ndarray) -> np.ndarray:
         """The samples of pixels that are given by number, 16 to a row."""
         pixels = np.empty((*runs.shape, self.lines.shape[2]), self.lines.dtype)
         gather_runs(as_bits(self.lines), *np.divmod(runs, self.lines.shape[1]), as_bits(pixels))
         return pixels
+
+    def some_pixels(self) -> np.ndarray:
+        """A few hundred from all over, on the grid."""
+        runs = np.resize(
+            self._runs[:: len(self._runs) // 513 + 1, 0], (min(-(-len(self._runs) // SIDE), 32), SIDE)
+        )
+        return self.grid.place(self.gather(runs).reshape(runs.size, -1)).astype(np.float32, copy=False)
 
     def _fit_grid(self) -> Grid:
         low, high = min(strip.low for strip in self.strips), max(strip.high for strip in self.strips)
@@ -107,9 +127,7 @@ class Segment:
         if not self.pixels:
             return Spectrum(np.zeros(bands), np.zeros(0), np.zeros((bands, 0)))
         with one_blas_thread():
-            if self.pixels > bands and not any(
-                strip.nodata and len(strip.nodata.some) for strip in self.strips
-            ):
+            if self.pixels > bands and not self._has_partial_pixels:
                 return self._fit_whole_pixels()
             samples = self.gather(self._runs).reshape(-1, bands)[: self.pixels]
             missing = find_nodata(samples, self.nodata)
@@ -152,7 +170,7 @@ class Segment:
 
     def probe(self, count: int) -> Strip:
         """About `count` blocks from all over the segment, as a strip of their own."""
-        if len(self.strips) == 1 and self.pixels <= 1.5 * count * SIDE**2:
+        if len(self.strips) == 1 and self.pixels <= count * SIDE**2:
             return self.strips[0]
         groups = [strip.groups() for strip in self.strips]
         ends = np.cumsum([sum(own.blocks) for own in groups])

@@ -20,8 +20,8 @@ class Effort:
 
 
 EFFORTS = {
-    "fast": Effort(8192, 48, 1, False, 1.0, 0.01, False),
-    "best": Effort(65536, 128, 4, True, 0.63, 0.0, True),
+    "fast": Effort(12288, 32, 1, False, 1.0, 0.08, False),
+    "best": Effort(65536, 64, 2, True, 0.63, 0.0, True),
 }
 
 

@@ -58,6 +58,20 @@ class Spectrum:
         )
         return centred + self.mean
 
+    @cached_property
+    def _curves(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        steps = np.sqrt(self.variances[0] + 1) * 2.0 ** np.arange(-24, 6, 0.25)
+        levels, rising = 0.16 * steps**2, self.variances[::-1] + 1e-30
+        lost = np.searchsorted(rising, levels)
+        errors, logs = (np.append(0, own.cumsum()) for own in (rising, np.log2(rising)))
+        kept = len(rising) - lost
+        return steps, (logs[-1] - logs[lost] - kept * np.log2(levels)) / 16, errors[lost] + kept * levels
+
+    def step_for(self, amount: float, is_error: bool) -> float:
+        """At which Gaussian components would give a pixel so many bytes, or this error: a first guess."""
+        steps, sizes, errors = self._curves
+        return float(np.interp(amount, errors, steps) if is_error else np.interp(-amount, -sizes, steps))
+
     def scales(self, step: float, pixels: int, count: int) -> np.ndarray:
         """What each vector is multiplied by before rounding, so that a bit gains as much as elsewhere.
 
@@ -90,7 +104,7 @@ class Spectrum:
         variances[: len(errors)] = errors
         covariance = (self.vectors * variances) @ self.vectors.T
         own, steps = covariance.diagonal() + 0.02, 2 * np.maximum(bounds, 0).astype(np.float64) + 1
-        noise = np.minimum((steps**2 - 1) / 12, NOISE[0] * own) + 0.02 + 1e-6 * own
+        noise = np.minimum((steps**2 - 1) / 12, 0.4 * own) + 0.02 + 1e-6 * own
         padded = np.zeros((order + bands, order + bands))
         padded[order:, order:] = covariance
         padded[np.diag_indices_from(padded)] += np.append(np.ones(order), noise)
@@ -103,14 +117,11 @@ class Spectrum:
         earlier = np.lib.stride_tricks.sliding_window_view(np.append(np.ones(order), MEANS[scales]), order)[
             :-1
         ]
-        unit = min(max(round(NOISE[1] / math.sqrt(pixels) / WEIGHT_UNIT), 1), 32)
+        unit = min(max(round(3 / math.sqrt(pixels) / WEIGHT_UNIT), 1), 32)
         whole = np.rint(weights * earlier / MEANS[scales, None] / (unit * WEIGHT_UNIT)).clip(-(2**20), 2**20)
         ratio = spread / steps  # the expected magnitude below is that of a rounded Laplacian
         means = 0.5 / np.sinh(np.minimum(0.5 / (0.75 * ratio), 20))
         return Prediction(unit, scales, _codes(means), whole.astype(np.int64))
-
-
-NOISE = [0.3, 3.5]
 
 
 def _codes(values: np.ndarray) -> np.ndarray:

@@ -9,14 +9,14 @@ from ..common.basis import Basis
 from ..common.bodies import join_parts
 from ..common.exact import place_fine_bits, samples_checksum
 from ..common.kernels.integers import pack_integers
-from ..common.kernels.observations import dequantise
 from ..common.kernels.pixels import copy_repeats, find_repeats
 from ..common.kernels.projection import BLOCK, Stages, fill_holes, project
 from ..common.kernels.rans import MAX_STEPS
+from ..common.kernels.rebuild import VALUE_UNIT, Components, synthesise
 from ..common.kernels.residuals import write_residual
-from ..common.kernels.spectral import analyse, synthesise
+from ..common.kernels.spectral import analyse
 from ..common.layouts import as_bits, empty_cube, interleave_of
-from ..common.levels import Levels
+from ..common.levels import Levels, rebuild_components
 from ..common.model import Model
 from ..common.nodata import restore_nodata
 from ..common.verbatim import Verbatim
@@ -30,6 +30,7 @@ class Coded:
     bodies: list[bytes]  # by layer
     power: float = 0.0  # the summed squares of the valid samples, unless there is a residual
     error: float = 0.0  # and of their errors
+    missed: float = 0.0  # the energy outside the basis, in squared steps of the grid
 
     @property
     def size(self) -> int:
@@ -51,15 +52,14 @@ class Observer:
         stages: Stages,
         target: np.ndarray,
         count: int,
-        kept: np.ndarray,
     ) -> tuple[float, float]:
-        """Fill `target`, and add to the energies in `kept`. Gives the group's, about 0 and the centre."""
+        """Fill `target`. Gives the group's energy, and how much of it the basis misses."""
         places, space = self.places[group], self._space
-        power, centred = analyse(self.samples, places, centre, basis, space.tile(len(centre)), target, kept)
+        power, missed = analyse(self.samples, places, centre, basis, space.tile(len(centre)), target)
         if self.groups.counts[group] < BLOCK * self.groups.blocks[group]:
             fill_holes(places, target[:count], space.spare)
         project(stages, target[:count], space.spare)
-        return power, centred
+        return power, missed
 
 
 @dataclass(frozen=True)
@@ -78,17 +78,17 @@ class StripEncoder:
             kind = _Residual if basis.prediction else _Rebuilt if self.rebuilds else _Tally
             sink = kind(self, strip, observer, space)
             layers = self._encode_groups(observer, step, sink, space)
-        bodies = [
-            join_parts(struct.pack("<f", step), strip.nodata.packed if strip.nodata else b"", *layers[0])
-        ]
-        return sink.finish([*bodies, join_parts(*layers[1]) if basis.shift else b""][: basis.layers])
+        verbatim = strip.nodata.packed if strip.nodata else b""
+        bodies = [join_parts([struct.pack("<f", step), verbatim, layers[0][0]], layers[0][1])]
+        bodies.append(join_parts([layers[1][0]], layers[1][1]) if basis.shift else b"")
+        return sink.finish(bodies[: basis.layers])
 
     def _encode_groups(
         self, observer: Observer, step: float, sink: "_Tally", space: Workspace
-    ) -> list[tuple[bytes, bytes]]:
+    ) -> list[tuple[bytes, list[bytes]]]:
         """Gives the side bytes and the words of the preview, and of the other observations."""
         basis, target = self.basis, space.components(self.basis.count)
-        forward, backward = self.model.projections(basis.kept)
+        forward = self.model.projections(basis.kept)[0]
         observations, levels = target[: basis.count], Levels(self.styles, self.model, space)
         layers = (
             [Levels(self.preview_styles, self.model, space, "preview"), levels] if basis.shift else [levels]
@@ -97,26 +97,23 @@ class StripEncoder:
         words = [Words() for _ in layers]
         for group, blocks in reversed(list(enumerate(observer.groups.blocks))):
             codings = basis.codings(blocks)
-            kept = np.zeros(len(target))
-            power, centred = observer.observe(
-                group, basis.centre, basis.forward, forward, target, basis.count, kept
-            )
+            power, missed = observer.observe(group, basis.centre, basis.forward, forward, target, basis.count)
             levels.quantise(codings[-1], step, observations)
             if basis.shift:
                 layers[0].coarsen(codings[0], step, basis.shift, observations, levels)
             for layer, coding, own_sides, own_words in zip(layers, codings, sides, words, strict=True):
                 own_words.prepend(layer.write(coding, layers[0]), space)
                 own_sides.append(layer.sides.tobytes())
-            share = observer.groups.counts[group] / (BLOCK * blocks)
-            sink.power, sink.error = (
-                sink.power + power,
-                sink.error + centred - kept.sum() + share * levels.errors[:, 1].sum(),
+            sink.power, sink.missed = sink.power + power, sink.missed + missed
+            sink.error += (
+                levels.errors[:, 1].sum() + BLOCK * blocks * basis.count * (VALUE_UNIT * step) ** 2 / 12
             )
             if type(sink) is not _Tally:
-                dequantise(codings[-1], step, levels.sides, levels.values, observations)
-                project(backward, observations, space.spare)
-                sink.take(group, observations)
-        return [(b"".join(reversed(own)), bytes(coded)) for own, coded in zip(sides, words, strict=True)]
+                components = rebuild_components(
+                    self.model, codings[-1], step, levels.sides, levels.values, space
+                )
+                sink.take(group, components)
+        return [(b"".join(reversed(own)), coded.pieces()) for own, coded in zip(sides, words, strict=True)]
 
 
 class _Tally:
@@ -125,19 +122,21 @@ class _Tally:
     def __init__(self, encoder: StripEncoder, strip: Strip, observer: Observer, space: Workspace) -> None:
         self.segment, self.basis, self.model = encoder.segment, encoder.basis, encoder.model
         self.strip, self.observer, self.space = strip, observer, space
-        self.power = self.error = 0.0
+        self.power = self.missed = self.error = 0.0
         self.start()
 
     def start(self) -> None:
         pass
 
-    def take(self, group: int, components: np.ndarray) -> None:
+    def take(self, group: int, components: Components) -> None:
         """Is given each group as the ground will rebuild it."""
 
     def finish(self, bodies: list[bytes]) -> Coded:
         rounding = self.strip.pixels * np.count_nonzero(self.basis.vectors.any(1)) / 12
         area = self.basis.grid.step**2
-        return Coded(bodies, max(self.power, 0) * area, max(self.error + rounding, 0) * area)
+        return Coded(
+            bodies, max(self.power, 0) * area, max(self.missed + self.error + rounding, 0) * area, self.missed
+        )
 
 
 class _Rebuilt(_Tally):
@@ -147,15 +146,15 @@ class _Rebuilt(_Tally):
         self.target = self.basis.grid.samples(self.rebuilt, True)
         self.places = self.observer.groups.places(self.rebuilt)
 
-    def take(self, group: int, components: np.ndarray) -> None:
+    def take(self, group: int, components: Components) -> None:
         bands = self.rebuilt.shape[2]
         synthesise(
-            self.target, self.places[group], bands, self.basis.inverse, self.space.tile(bands), components
+            self.target, self.places[group], bands, self.basis.inverse, components, self.space.tile(bands)
         )
 
     def finish(self, bodies: list[bytes]) -> Coded:
         restore_nodata(self.rebuilt, self.segment.nodata, self.strip.nodata)
-        return Coded(bodies, *self.segment.energies(self.strip, self.rebuilt))
+        return Coded(bodies, *self.segment.energies(self.strip, self.rebuilt), self.missed)
 
 
 class _Residual(_Rebuilt):
@@ -175,7 +174,7 @@ class _Residual(_Rebuilt):
             self.target = self.target._replace(flat=self.target.flat[:0])
         self.tiles = self.space.tiles(samples.shape[2])
 
-    def take(self, group: int, components: np.ndarray) -> None:
+    def take(self, group: int, components: Components) -> None:
         writer = self.space.writer(len(self.bounds) * BLOCK * MAX_STEPS)
         source, base = (self.observer.samples, self.coded[group]), (self.basis.inverse, components)
         write_residual(
@@ -198,10 +197,10 @@ class _Residual(_Rebuilt):
         patches, fine = (
             self._complete(header.fidelity.values if bounded else (0.0,)) if self.checks else (b"", b"")
         )
-        return Coded([*bodies, join_parts(checksum, repeats, patches, fine, bytes(self.words))])
+        return Coded([*bodies, join_parts([checksum, repeats, patches, fine], self.words.pieces())])
 
     def _complete(self, errors: tuple[float, ...]) -> tuple[bytes, bytes]:
-        """Finish the rebuild as the ground will. Gives the samples that are still wrong, and the fine bits."""
+        """Finish the rebuild as the ground will. Gives the samples still wrong, and the fine bits."""
         source, rebuilt, nodata = self.strip.samples, self.rebuilt, self.segment.nodata
         if self.repeats.any():
             copy_repeats(as_bits(rebuilt), self.repeats)

@@ -25,7 +25,7 @@ def _count(cell: float, lattice: Lattice) -> int:
     """Bits that tell apart the values in a cell, which is a multiple of the grid's step."""
     if cell == 0:
         return lattice.fine if lattice.fine <= 16 else 0
-    exponent = (np.float64(abs(cell) - 0.5).view(np.int64) >> 52) - 1023
+    exponent = int(np.float64(abs(cell) - 0.5).view(np.int64) >> 52) - 1023
     return max(min(lattice.fine, lattice.precision - exponent, 53), 0)
 
 
@@ -52,7 +52,7 @@ def code_fine(
                     continue
                 if reading:
                     while held < count:
-                        waiting |= np.int64(data[size] if size < len(data) else 0) << held
+                        waiting |= (int(np.int64(data[size])) if size < len(data) else 0) << held
                         held, size = held + 8, size + 1
                     place, waiting, held = waiting & (1 << count) - 1, waiting >> count, held - count
                 else:

@@ -7,13 +7,13 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.np.arrayobj import populate_array
 
-from .vectors import I32, LANES, Emitter, Vector, primitive
+from .vectors import I32, LANES, WIDE, Emitter, Vector, primitive
 
 # Vectors side by side in a matrix product: as many as the registers hold. It never changes a result.
-SPAN = 2 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 1
+SPAN = 2 if WIDE else 1
+ZEROS = np.zeros(LANES * SPAN, np.float32)
 
 
 def aligned(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
@@ -44,6 +44,28 @@ def load_half(*kinds: Any) -> Any:
 @primitive
 def load_span(*kinds: Any) -> Any:
     return _load(LANES * SPAN, kinds)
+
+
+@primitive
+def load_across(first: Any, second: Any, index: Any) -> Any:
+    """A vector from each of two arrays, side by side. With a SPAN of 1, from the first alone."""
+    _, emit = _load(LANES, (first, index))
+    if SPAN == 1:
+        return Vector(first.dtype), lambda out, one, _, at: emit(out, one, at)
+    return Vector(first.dtype, 2 * LANES), lambda out, one, other, at: out.shuffle(
+        emit(out, one, at), emit(out, other, at), range(2 * LANES)
+    )
+
+
+@primitive
+def store_across(vector: Any, first: Any, second: Any, index: Any) -> Any:
+    def emit(out: Emitter, value: ir.Value, *values: ir.Value) -> None:
+        for side in range(SPAN):
+            half = out.shuffle(value, value, range(side * LANES, (side + 1) * LANES))
+            address = out.address((first, index), (values[side], values[2]), LANES)
+            out.ir.store(half, out.ir.bitcast(address, half.type.as_pointer()), 1)
+
+    return types.none, emit
 
 
 @primitive
@@ -108,33 +130,6 @@ class _VectorAddress(ir.Instruction):
     def descr(self, text: list[str]) -> None:
         operands = ", ".join(f"{operand.type} {operand.get_reference()}" for operand in self.operands)
         text.append(f"getelementptr i32, {operands}\n")
-
-
-@primitive
-def permute(vector: Any, order: Any) -> Any:
-    """Lane i of the result is lane order[i]. LLVM makes one instruction of this where there is one."""
-
-    def emit(out: Emitter, value: ir.Value, lanes: ir.Value) -> ir.Value:
-        result = value.type(ir.Undefined)
-        for lane in map(I32, range(vector.lanes)):
-            picked = out.ir.extract_element(value, out.ir.extract_element(lanes, lane))
-            result = out.ir.insert_element(result, picked, lane)
-        return result
-
-    return vector, emit
-
-
-@primitive
-def halves(vector: Any) -> Any:
-    result = types.UniTuple(Vector(vector.dtype, LANES // 2), 2)
-    return result, lambda out, value: out.context.make_tuple(
-        out.ir, result, [out.shuffle(value, value, range(at, at + LANES // 2)) for at in (0, LANES // 2)]
-    )
-
-
-@primitive
-def join(low: Any, high: Any) -> Any:
-    return Vector(low.dtype), lambda out, first, second: out.shuffle(first, second, range(LANES))
 
 
 @primitive

@@ -7,20 +7,23 @@ magnitude, 0 if it has only zeros, and style | bias << 3.
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from .jit import inline, kernel, part
 from .memory import item, load, store
 from .projection import BLOCK
-from .rans import MAX_BITS, Tables, begin, code, code_bits, end
-from .vectors import LANES, Vec, cast, fma, lane_bits, least, magnitude, most, where
+from .rans import CONTEXTS, Tables, begin, code, context_of, end, shift_of, unzigzag, writes, zigzag
+from .vectors import LANES, Vec, cast, fma, least, magnitude, most, where
 
 OWN, EARLIER = 5, 3  # rows looked at in this component, and in the ones before it
 FEATURES = OWN + EARLIER + 3
 MAX_STYLES = 8
-MAX_SHIFT = 2 * MAX_BITS - 1
+MAX_SHIFT = 16
+INNER_BITS = 6  # of the bits that a preview left out, those that a token holds
 MEAN_BASE = (127 - 13) << 3
 MEANS = ((np.arange(256, dtype=np.int32) + MEAN_BASE) << 20).view(np.float32)  # eight an octave
-RUN_GAINS = np.append(0, 1 / np.minimum(np.arange(1, BLOCK), 16)).astype(np.float32)
+LAG = 3  # rows, and no nearer, that contexts look back: so a row need not wait for the one before
+RUN_GAINS = np.append(np.zeros(LAG + 1), 1 / np.minimum(np.arange(1, BLOCK), 16)).astype(np.float32)
 DECAY = 0.75
 LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 NEXT_STATES = ((0, 2), (5, 7), (1, 3), (6, 4), (2, 0), (4, 6), (3, 1), (7, 5))  # of the trellis, by parity
@@ -28,7 +31,7 @@ _AFTER_EVEN, _AFTER_ODD = (sum(pair[odd] << 4 * at for at, pair in enumerate(NEX
 
 
 class Contexts(NamedTuple):
-    own: np.ndarray  # (row, OWN): earlier rows, or BLOCK for none
+    own: np.ndarray  # (row, OWN): rows at least LAG before, or BLOCK for none
     earlier: np.ndarray  # (row, EARLIER)
     weights: np.ndarray  # (style, row, FEATURES)
 
@@ -56,32 +59,28 @@ def point(level: Vec, state: Vec) -> Vec:
 
 
 @inline
-def family_of(style: int, coding: Coding, state: Vec) -> Vec:
-    return (state & 1) + (1 + 3 * style + coding.trellis)
-
-
-@inline
 def expect(
     contexts: Contexts, history: np.ndarray, style: int, row: int, run: Vec, mean: Any, gain: Any
-) -> Vec:
-    """A level's expected magnitude. `history` holds this component's magnitudes, then the activity."""
+) -> Any:
+    """A row's context, and the running mean. `history` holds the magnitudes so far, then the activity."""
     weights = contexts.weights
-    activity = load(history, 1, BLOCK) * item(weights, style, row, OWN + EARLIER)
+    first = (style * BLOCK + row) * FEATURES
+    activity = load(history, 0, 0, (2 * BLOCK + 1) * LANES) * item(weights, 0, 0, first + OWN + EARLIER)
     for j in range(EARLIER):
-        activity = fma(
-            load(history, 1, item(contexts.earlier, row, j)), item(weights, style, row, OWN + j), activity
-        )
-    expected = fma(activity, gain, mean * item(weights, style, row, FEATURES - 1))
+        at = BLOCK + 1 + item(contexts.earlier, 0, row * EARLIER + j)
+        activity = fma(load(history, 0, 0, at * LANES), item(weights, 0, 0, first + OWN + j), activity)
+    expected = fma(activity, gain, mean * item(weights, 0, 0, first + FEATURES - 1))
     for j in range(OWN):
-        expected = fma(load(history, 0, item(contexts.own, row, j)), item(weights, style, row, j), expected)
-    return fma(run, item(weights, style, row, FEATURES - 2), expected)
+        at = item(contexts.own, 0, row * OWN + j)
+        expected = fma(load(history, 0, 0, at * LANES), item(weights, 0, 0, first + j), expected)
+    size = load(history, 0, 0, (row - LAG if row > LAG else BLOCK) * LANES)
+    run = fma(size - run, item(RUN_GAINS, row), run + 2.0**-20)  # the constant keeps denormals away
+    return context_of(fma(run, item(weights, 0, 0, first + FEATURES - 2), expected)), run
 
 
 @inline
-def note(history: np.ndarray, row: int, level: Vec, run: Vec) -> Vec:
-    size = cast(magnitude(level), np.float32)
-    store(size, history, 0, row)
-    return fma(size - run, item(RUN_GAINS, row), run + 2.0**-20)  # the constant keeps denormals away
+def note(history: np.ndarray, row: int, level: Vec) -> None:
+    store(cast(magnitude(level), np.float32), history, 0, 0, row * LANES)
 
 
 @part
@@ -104,37 +103,86 @@ def remember(history: np.ndarray, rows: int, mean: np.float32, norm: np.float32)
     return norm * np.float32(DECAY) + mean * weight
 
 
-@inline
-def _refine(
+@register_jitable
+def bounded_contexts(shift: int) -> int:
+    """How many tables a family has for levels below 2**shift. One more follows for bits left out."""
+    return 4 * shift + 21
+
+
+@part
+def _code_whole(
     coder: Any,
-    cursor: Any,
     tables: Tables,
-    family: Vec,
-    expected: Vec,
-    level: Vec,
-    coarse: Vec,
-    active: Vec,
-    shift: int,
-) -> Any:
-    """Where the preview has 0 the level is coded whole, but bounded. Elsewhere its low bits are raw."""
-    expected = least(expected, 2 << shift)
-    small, cursor = code(
-        coder, cursor, tables, family, expected, level, active & (coarse == 0), (1 << shift) - 1
-    )
-    if not lane_bits(coarse != 0):
-        return small, cursor
-    size = magnitude(coarse) << shift
-    for done in range(0, shift, MAX_BITS):
-        count = where(coarse != 0, min(shift - done, MAX_BITS), 0)
-        bits, cursor = code_bits(coder, cursor, magnitude(level) >> done, count)
-        size |= bits << done
-    return where(coarse < 0, 0 - size, size) + small, cursor
+    contexts: Contexts,
+    coding: Coding,
+    style: int,
+    mean: Any,
+    gain: Any,
+    levels: np.ndarray,
+    history: np.ndarray,
+) -> None:
+    cursor, active, state = begin(coder), load(LANE_NUMBERS) < coding.blocks, cast(0, np.int32)
+    context, run = expect(contexts, history, style, 0, cast(0, np.float32), mean, gain)
+    first = (1 + 3 * style + coding.trellis) * CONTEXTS
+    shift = shift_of(context)
+    table = first + context - (shift << 2)
+    for row in range(coding.rows):
+        # The next row's context comes first, so that the processor has it by the time it is needed.
+        context, run = expect(contexts, history, style, min(row + 1, BLOCK - 1), run, mean, gain)
+        level = load(levels, 0, row * LANES)
+        folded, cursor = code(coder, cursor, tables, table, shift, zigzag(level), active)
+        if not writes(coder):
+            level = unzigzag(folded)
+            store(level, levels, 0, row * LANES)
+        note(history, row, level)
+        shift = shift_of(context)
+        table = first + context - (shift << 2)
+        if coding.trellis:
+            state = next_state(state, level)
+            table += (state & 1) * CONTEXTS
+    end(coder, cursor)
+
+
+@part
+def _code_rest(
+    coder: Any,
+    tables: Tables,
+    contexts: Contexts,
+    coding: Coding,
+    style: int,
+    mean: Any,
+    gain: Any,
+    levels: np.ndarray,
+    preview: np.ndarray,
+    history: np.ndarray,
+) -> None:
+    """Where the preview has 0 a level is coded whole, but bounded. Elsewhere only its low bits are."""
+    cursor, active, state = begin(coder), load(LANE_NUMBERS) < coding.blocks, cast(0, np.int32)
+    ahead, run = expect(contexts, history, style, 0, cast(0, np.float32), mean, gain)
+    count = bounded_contexts(coding.shift)
+    first = style * (1 + coding.trellis) * (count + 1)
+    for row in range(coding.rows):
+        context, coarse, level = least(ahead, count - 1), load(preview, row), load(levels, row)
+        table = first + where(coarse == 0, context, count) + (state & 1) * (count + 1)
+        shift = where(coarse == 0, shift_of(context), max(coding.shift - INNER_BITS, 0))
+        value = where(coarse == 0, zigzag(level), magnitude(level) & (1 << coding.shift) - 1)
+        ahead, run = expect(contexts, history, style, min(row + 1, BLOCK - 1), run, mean, gain)
+        value, cursor = code(coder, cursor, tables, table, shift, value, active)
+        if not writes(coder):
+            whole = (coarse << coding.shift) + where(coarse < 0, 0 - value, value)
+            level = where(coarse == 0, unzigzag(value), whole)
+            store(level, levels, row)
+        note(history, row, level)
+        if coding.trellis:
+            state = next_state(state, level)
+    end(coder, cursor)
 
 
 @kernel
 def code_levels(
     coder: Any,
     tables: Tables,
+    bounded: Tables,
     contexts: Contexts,
     coding: Coding,
     sides: np.ndarray,
@@ -144,48 +192,32 @@ def code_levels(
     ends: np.ndarray,
 ) -> None:
     """Write or read one layer of a group. `ends` gets the coder's position after each component."""
-    cursor, norm, active = begin(coder), forget(history), load(LANE_NUMBERS) < coding.blocks
+    norm = forget(history)
     for k in range(len(sides)):
         mean, style = MEANS[sides[k, 0]], sides[k, 1] & MAX_STYLES - 1
-        gain, run, state = mean / norm, cast(0, np.float32), cast(0, np.int32)
         if sides[k, 0] == 0:
-            for row in range(coding.rows):
-                store(state, levels, k, row)
-        else:
-            for row in range(coding.rows):
-                expected = expect(contexts, history, style, row, run, mean, gain)
-                family, level = family_of(style, coding, state), load(levels, k, row)
-                if k < coding.known:
-                    coarse = load(preview, k, row)
-                    level, cursor = _refine(
-                        coder, cursor, tables, family, expected, level, coarse, active, coding.shift
-                    )
-                else:
-                    level, cursor = code(coder, cursor, tables, family, expected, level, active, None)
-                store(level, levels, k, row)
-                run = note(history, row, level, run)
-                if coding.trellis:
-                    state = next_state(state, level)
-            norm = remember(history, coding.rows, mean, norm)
-        ends[k] = cursor[1]
-    end(coder, cursor)
-
-
-@kernel
-def dequantise(
-    coding: Coding, step: float, sides: np.ndarray, levels: np.ndarray, components: np.ndarray
-) -> None:
-    for k in range(len(sides)):
-        bias, state = ((sides[k, 1] >> 3) - 16.0) / 32, cast(0, np.int32)
-        for row in range(coding.rows):
-            level = load(levels, k, row)
-            store(
-                (point(level, state) + bias) * step * cast(least(most(level, -1), 1), np.float32),
-                components,
-                k,
-                row,
+            levels[k] = 0
+        elif k < coding.known:
+            _code_rest(
+                coder, bounded, contexts, coding, style, mean, mean / norm, levels[k], preview[k], history
             )
-            if coding.trellis:
-                state = next_state(state, level)
-        for row in range(coding.rows, BLOCK):
-            store(cast(0, np.float32), components, k, row)
+        else:
+            _code_whole(coder, tables, contexts, coding, style, mean, mean / norm, levels[k], history)
+        if sides[k, 0]:
+            norm = remember(history, coding.rows, mean, norm)
+        ends[k] = coder.position[0]
+
+
+@part
+def dequantise(
+    coding: Coding, step: float, side: np.ndarray, levels: np.ndarray, observations: np.ndarray
+) -> None:
+    bias, state = ((side[1] >> 3) - 16.0) / 32, cast(0, np.int32)
+    for row in range(coding.rows):
+        level = load(levels, row)
+        sign = cast(least(most(level, -1), 1), np.float32)
+        store((point(level, state) + bias) * step * sign, observations, row)
+        if coding.trellis:
+            state = next_state(state, level)
+    for row in range(coding.rows, BLOCK):
+        store(cast(0, np.float32), observations, row)

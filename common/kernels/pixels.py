@@ -59,7 +59,7 @@ def copy_repeats(strip: np.ndarray, repeats: np.ndarray) -> None:
 
 
 @kernel
-def weighted_sum(values: np.ndarray, outer: np.ndarray, middle: np.ndarray, inner: np.ndarray) -> int:
+def weighted_sum(values: np.ndarray, outer: np.ndarray, middle: np.ndarray, inner: np.ndarray) -> np.uint32:
     """The sum of values[i, j, k] * outer[i] * middle[j] * inner[k], modulo 2**32."""
     result = np.uint32(0)
     for i in range(len(outer)):

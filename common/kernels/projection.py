@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import kernel, part
-from .memory import item, load, store
+from .jit import inline, kernel
+from .memory import SPAN, ZEROS, item, load, load_across, load_span, store, store_across
 from .vectors import cast, fma, most, where
 
 BLOCK = 256
@@ -23,38 +23,40 @@ class Stages(NamedTuple):
         return Stages(*(array[::-1].copy() for array in parts))
 
 
-@part
-def _apply_stage(stages: Stages, stage: int, source: np.ndarray, target: np.ndarray) -> None:
+@inline
+def _apply_stage(
+    stages: Stages, stage: int, source: tuple[np.ndarray, np.ndarray], target: tuple[np.ndarray, np.ndarray]
+) -> None:
     sources, weights, targets = stages.sources[stage], stages.weights[stage], stages.targets[stage]
     for cell in range(len(sources)):
         for i in range(0, targets.shape[1], 4):
-            a = b = c = d = cast(0, np.float32)
+            a = b = c = d = load_span(ZEROS)
             for first in range(0, sources.shape[1], 4):
                 for j in range(first, first + 4):
-                    x = load(source, item(sources, cell, j))
+                    x = load_across(source[0], source[1], item(sources, cell, j))
                     a = fma(x, item(weights, cell, j, i), a)
                     b = fma(x, item(weights, cell, j, i + 1), b)
                     c = fma(x, item(weights, cell, j, i + 2), c)
                     d = fma(x, item(weights, cell, j, i + 3), d)
-            store(a, target, item(targets, cell, i))
-            store(b, target, item(targets, cell, i + 1))
-            store(c, target, item(targets, cell, i + 2))
-            store(d, target, item(targets, cell, i + 3))
+            store_across(a, target[0], target[1], item(targets, cell, i))
+            store_across(b, target[0], target[1], item(targets, cell, i + 1))
+            store_across(c, target[0], target[1], item(targets, cell, i + 2))
+            store_across(d, target[0], target[1], item(targets, cell, i + 3))
 
 
 @kernel
 def project(stages: Stages, components: np.ndarray, spare: np.ndarray) -> None:
     """Multiply each block of each component by the stages, in place."""
-    last = len(stages.sources) - 1
-    for k in range(len(components)):
-        source = component = components[k]
-        for stage in range(last + 1):
-            target = component if stage == last and stage > 0 else spare[stage & 1]
-            _apply_stage(stages, stage, source, target)
-            source = target
-        if last == 0:
+    for k in range(0, len(components), SPAN):
+        source = components[k], components[min(k + SPAN, len(components)) - 1]
+        target = spare[0], spare[1]
+        if len(stages.sources) % 2:  # the stages go back and forth, and have to end at home
             for row in range(BLOCK):
-                store(load(source, row), component, row)
+                store_across(load_across(source[0], source[1], row), target[0], target[1], row)
+            source, target = target, source
+        for stage in range(len(stages.sources)):
+            _apply_stage(stages, stage, source, target)
+            source, target = target, source
 
 
 @kernel

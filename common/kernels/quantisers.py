@@ -13,19 +13,17 @@ from .observations import (
     Coding,
     Contexts,
     expect,
-    family_of,
     forget,
     next_state,
     note,
     point,
     remember,
 )
-from .rans import CONTEXTS, Tables, context_of, cost
+from .rans import CONTEXTS, Tables, cost, shift_of
 from .vectors import Vec, cast, fma, least, magnitude, total, where
 
-ROUNDING = 0.37  # below a half, since the smaller level is the cheaper
-BIT_PRICE = 0.15  # squared steps of error that one bit is worth
-TRELLIS_BIT_PRICE = 0.06
+ROUNDING = 0.36  # below a half, since the smaller level is the cheaper
+TRELLIS_BIT_PRICE = 0.067  # squared steps of error that one bit is worth
 MAX_LEVEL = 2.0**29
 
 # The two ways into each state of the trellis, as state * 2 + parity.
@@ -159,10 +157,11 @@ def search_trellis(
         for state in range(8):
             store(cast(1e30 if state else 0.0, np.float32), totals, 8 + state)
         for row in range(coding.rows):
-            table, shift = context_of(expect(contexts, history, style, row, run, mean, mean / norm))
+            context, run = expect(contexts, history, style, row, run, mean, mean / norm)
+            shift = shift_of(context)
             value = least(magnitude(load(observations, k, row)) * (1 / step), MAX_LEVEL)
             for odd in range(2):
-                own = table + family_of(style, coding, cast(odd, np.int32)) * CONTEXTS
+                own = (2 + 3 * style + odd) * CONTEXTS + context - (shift << 2)
                 below = cast(value + 0.5 * odd, np.int32)
                 for parity in range(2):
                     size = below + ((below ^ parity) & 1)
@@ -173,12 +172,12 @@ def search_trellis(
                     store(price, prices, 2 * odd + parity)
                     store(size, choices, row, 2 * odd + parity)
             _advance(prices, totals, choices, row)
-            run = note(history, row, load(levels, k, row), run)
+            note(history, row, load(levels, k, row))
         _trace_back(coding.rows, observations[k], totals, choices, levels[k])
         for row in range(coding.rows):
             level = where(load(LANE_NUMBERS) < coding.blocks, load(levels, k, row), 0)
             store(level, levels, k, row)
-            note(history, row, level, run)
+            note(history, row, level)
         errors[k, 0], errors[k, 1] = _describe(coding, step, observations[k], levels[k], sides[k])
         if sides[k, 0]:
             norm = remember(history, coding.rows, MEANS[sides[k, 0]], norm)

@@ -1,7 +1,8 @@
 """rANS in 16 lanes that share one stream of 16-bit words.
 
 `code` and `code_bits` take a Writer or a Reader, so each model of the data is written once for both sides.
-They pass on a cursor, (states, position), which `begin` gives and `end` takes back.
+They pass on a cursor, (states, other states, position), which `begin` gives and `end` takes back.
+Values take turns with the two sets of states, so that one need not wait for the one before.
 """
 
 from collections.abc import Callable
@@ -11,7 +12,8 @@ import numpy as np
 from numba.extending import overload
 
 from .jit import inline, kernel
-from .memory import gather, halves, item, join, load, load_half, permute, store
+from .lanes import put_words, take_words
+from .memory import gather, item, load, store
 from .vectors import (
     LANES,
     Vec,
@@ -23,6 +25,7 @@ from .vectors import (
     least,
     magnitude,
     most,
+    reverse,
     total,
     where,
 )
@@ -30,23 +33,21 @@ from .vectors import (
 PRECISION = 12
 TOTAL = 1 << PRECISION
 TOKENS = 256
+# A token starts at a cell: at every 16th slot, and at each of the last 256. So tables stay in the cache.
+CELL_STARTS = np.append(np.arange(0, TOTAL - 256, 16), np.arange(TOTAL - 256, TOTAL + 1))
+CELLS = len(CELL_STARTS) - 1
 CONTEXTS = 32  # tables in a family
 LOWEST = 1 << 15  # a state stays in [2**15, 2**31), so one word always refills it
 MAX_BITS = 15  # in one step
 MAX_STEPS = 6  # for one value
 _FLOOR = 2.0**-5
 
-_SET = np.arange(256)[:, None] >> np.arange(8) & 1
-_COUNT = _SET.sum(1).astype(np.int64)
-_EXPAND = (_SET.cumsum(1) - _SET).astype(np.int32)
-_COMPRESS = np.argsort(_SET, axis=1, kind="stable").astype(np.int32)  # the set lanes go last
-
 
 class Tables(NamedTuple):
     """An entry is start | (frequency - 1) << 12 | token << 24. Each table's last token is its escape."""
 
     by_token: np.ndarray
-    by_slot: np.ndarray
+    by_cell: np.ndarray
 
 
 class Writer(NamedTuple):
@@ -80,16 +81,25 @@ def _by_coder(writing: Callable[..., Any], reading: Callable[..., Any]) -> Any:
 
 
 @inline
-def context_of(expected: Vec) -> tuple[Vec, Vec]:
-    """The table for an expected magnitude, four an octave, and how many low bits then go uncoded."""
-    index = (float_bits(least(expected + _FLOOR, 2.0**17)) >> 21) - (127 - 5) * 4
-    shift = most((index - (CONTEXTS - 4)) >> 2, 0)
-    return index - (shift << 2), shift
+def context_of(expected: Vec) -> Vec:
+    """Four to an octave of expected magnitude."""
+    return (float_bits(least(expected + _FLOOR, 2.0**17)) >> 21) - (127 - 5) * 4
+
+
+@inline
+def shift_of(context: Vec) -> Vec:
+    """The low bits that go uncoded. Each takes the context four down, to one that has a table."""
+    return most((context - (CONTEXTS - 4)) >> 2, 0)
 
 
 @inline
 def zigzag(value: Vec) -> Vec:
     return (value << 1) ^ (value >> 31)
+
+
+@inline
+def unzigzag(value: Vec) -> Vec:
+    return (value >> 1) ^ (0 - (value & 1))
 
 
 @inline
@@ -111,59 +121,39 @@ def _is_escape(entry: Vec) -> Vec:
 
 
 @inline
-def _mass(tables: Tables, table: Vec, highest: Vec) -> Vec:
-    """The summed frequencies of the tokens up to `highest`."""
-    entry = gather(tables.by_token, table * TOKENS + least(highest, TOKENS - 1))
-    return (entry & TOTAL - 1) + frequency_of(entry)
+def _begin_writing(coder: Writer) -> tuple[Vec, Vec, int]:
+    return cast(0, np.int32), cast(0, np.int32), coder.position[0]
 
 
 @inline
-def _stretch(entry: Vec, mass: Vec) -> Vec:
-    """An entry as it is once the first `mass` slots fill the table. These divisions are exact enough."""
-    start, divisor = entry & TOTAL - 1, cast(mass, np.float32)
-    low = cast(cast(start << PRECISION, np.float32) / divisor, np.int32)
-    high = cast(cast((start + frequency_of(entry)) << PRECISION, np.float32) / divisor, np.int32)
-    return low | (high - low - 1) << PRECISION
-
-
-@inline
-def _begin_writing(coder: Writer) -> tuple[Vec, int]:
-    return cast(0, np.int32), coder.position[0]
-
-
-@inline
-def _begin_reading(coder: Reader) -> tuple[Vec, int]:
-    return load(coder.states), coder.position[0]
+def _begin_reading(coder: Reader) -> tuple[Vec, Vec, int]:
+    return load(coder.states, 0), load(coder.states, 1), coder.position[0]
 
 
 @inline
 def _end_writing(coder: Writer, cursor: Any) -> None:
-    coder.position[0] = cursor[1]
+    coder.position[0] = cursor[2]
 
 
 @inline
 def _end_reading(coder: Reader, cursor: Any) -> None:
-    store(cursor[0], coder.states)
-    coder.position[0] = cursor[1]
+    store(cursor[0], coder.states, 0)
+    store(cursor[1], coder.states, 1)
+    coder.position[0] = cursor[2]
 
 
 @inline
 def _push(coder: Writer, cursor: Any, step: Vec, is_raw: bool) -> Any:
-    store(step, coder.steps, cursor[1])
-    coder.is_raw[np.uint64(cursor[1])] = is_raw
-    return cursor[0], cursor[1] + 1
+    store(step, coder.steps, cursor[2])
+    coder.is_raw[np.uint64(cursor[2])] = is_raw
+    return cursor[0], cursor[1], cursor[2] + 1
 
 
 @inline
-def _refill(coder: Reader, states: Vec, position: int) -> Any:
+def _refill(coder: Reader, states: Vec, others: Vec, position: int) -> Any:
     needs = states < LOWEST
-    lanes = lane_bits(needs)
-    low, high = lanes & 255, lanes >> 8
-    middle = position + item(_COUNT, low)
-    first = permute(cast(load_half(coder.words, position), np.int32), load_half(_EXPAND, low))
-    second = permute(cast(load_half(coder.words, middle), np.int32), load_half(_EXPAND, high))
-    position = min(middle + item(_COUNT, high), len(coder.words) - LANES)
-    return where(needs, states << 16 | join(first, second), states), position
+    words, position = take_words(coder.words, position, needs)
+    return where(needs, states << 16 | words, states), others, min(position, len(coder.words) - LANES)
 
 
 @inline
@@ -174,32 +164,22 @@ def _write_bits(coder: Writer, cursor: Any, value: Vec, count: Vec) -> Any:
 
 @inline
 def _read_bits(coder: Reader, cursor: Any, value: Vec, count: Vec) -> Any:
-    return cursor[0] & (1 << count) - 1, _refill(coder, cursor[0] >> count, cursor[1])
+    return cursor[0] & (1 << count) - 1, _refill(coder, cursor[0] >> count, cursor[1], cursor[2])
 
 
 @inline
-def _write_token(
-    coder: Writer, cursor: Any, tables: Tables, table: Vec, token: Vec, active: Vec, mass: Any
-) -> Any:
-    entry = step = gather(tables.by_token, table * TOKENS + least(token, TOKENS - 1))
-    if mass is not None:
-        step = _stretch(entry, mass)
-    return entry, _push(coder, cursor, where(active, step, (TOTAL - 1) << PRECISION), False)
+def _write_token(coder: Writer, cursor: Any, tables: Tables, table: Vec, token: Vec, active: Vec) -> Any:
+    entry = gather(tables.by_token, table * TOKENS + least(token, TOKENS - 1))
+    return entry, _push(coder, cursor, where(active, entry, (TOTAL - 1) << PRECISION), False)
 
 
 @inline
-def _read_token(
-    coder: Reader, cursor: Any, tables: Tables, table: Vec, token: Vec, active: Vec, mass: Any
-) -> Any:
-    states, position = cursor
-    slot = found = states & TOTAL - 1
-    if mass is not None:
-        found = ((slot + 1) * mass - 1) >> PRECISION
-    entry = step = gather(tables.by_slot, table * TOTAL + found)
-    if mass is not None:
-        step = _stretch(entry, mass)
-    after = frequency_of(step) * (states >> PRECISION) + (slot - (step & TOTAL - 1))
-    return entry, _refill(coder, where(active, after, states), position)
+def _read_token(coder: Reader, cursor: Any, tables: Tables, table: Vec, token: Vec, active: Vec) -> Any:
+    others, states, position = cursor
+    slot = states & TOTAL - 1
+    entry = gather(tables.by_cell, most(slot >> 4, slot - (TOTAL - CELLS)) + table * CELLS)
+    after = frequency_of(entry) * (states >> PRECISION) + (slot - (entry & TOTAL - 1))
+    return entry, _refill(coder, where(active, after, states), others, position)
 
 
 begin = _by_coder(_begin_writing, _begin_reading)
@@ -219,28 +199,33 @@ def _code_excess(coder: Any, cursor: Any, excess: Vec, escaped: Vec) -> Any:
 
 
 @inline
-def code(
-    coder: Any, cursor: Any, tables: Tables, family: Any, expected: Vec, value: Vec, active: Vec, bound: Any
-) -> Any:
-    """Write or read a number below 2**30 in magnitude, and at most `bound` if that is not None.
+def code(coder: Any, cursor: Any, tables: Tables, table: Vec, shift: Vec, value: Vec, active: Vec) -> Any:
+    """Write or read a number from 0 to 2**31 - 2: a token for its high bits, and `shift` low bits.
 
     A Reader ignores `value`. Lanes that are not active cost nothing and give 0.
     """
-    table, shift = context_of(expected)
-    table, shift, folded = table + family * CONTEXTS, where(active, shift, 0), zigzag(where(active, value, 0))
-    if bound is None:
-        entry, cursor = _code_token(coder, cursor, tables, table, folded >> shift, active, None)
-    else:
-        mass = _mass(tables, table, (2 * bound) >> shift)
-        entry, cursor = _code_token(coder, cursor, tables, table, folded >> shift, active, mass)
+    entry, cursor = _code_token(coder, cursor, tables, table, value >> shift, active)
     token, escaped = entry >> 24 & TOKENS - 1, _is_escape(entry) & active
     if lane_bits(escaped):
-        excess, cursor = _code_excess(coder, cursor, (folded >> shift) - token, escaped)
+        excess, cursor = _code_excess(coder, cursor, (value >> shift) - token, escaped)
         token += excess
-    if lane_bits(shift > 0):
-        low, cursor = code_bits(coder, cursor, folded, shift)
+    if lane_bits((shift > 0) & active):
+        low, cursor = code_bits(coder, cursor, value, where(active, shift, 0))
         token = token << shift | low
-    return where(active, (token >> 1) ^ (0 - (token & 1)), 0), cursor
+    return where(active, token, 0), cursor
+
+
+@inline
+def _yes(coder: Writer) -> bool:
+    return True
+
+
+@inline
+def _no(coder: Reader) -> bool:
+    return False
+
+
+writes = _by_coder(_yes, _no)
 
 
 @inline
@@ -268,34 +253,33 @@ def count_bits(coder: Writer, ends: np.ndarray, totals: np.ndarray) -> None:
 
 
 @inline
-def _emit(words: np.ndarray, position: int, half: Vec, lanes: int) -> int:
-    store(cast(permute(half, load_half(_COMPRESS, lanes)), words), words, position - LANES // 2)
-    return position - item(_COUNT, lanes)
+def _spill(words: np.ndarray, position: int, states: Vec, excess: Vec) -> tuple[Vec, int]:
+    return where(excess > 0, states >> 16, states), put_words(
+        words, position, reverse(states), reverse(excess) > 0
+    )
 
 
 @kernel
-def flush(coder: Writer, saved: np.ndarray, words: np.ndarray) -> int:
-    """Code the waiting steps into the end of `words`, from the states in `saved`. Gives the first word."""
-    states, position = load(saved), len(words)
+def flush(coder: Writer, saved: np.ndarray, words: np.ndarray, ordered: np.ndarray) -> int:
+    """Code the waiting steps into the end of `ordered`, from the `saved` states. Gives its words."""
+    states, others, position = load(saved, 0), load(saved, 1), 0
     for at in range(coder.position[0] - 1, -1, -1):
         step = load(coder.steps, at)
-        frequency, is_raw = frequency_of(step), item(coder.is_raw, at)
-        full = states >> (31 - (step >> 16)) > 0 if is_raw else states >> (31 - PRECISION) >= frequency
-        lanes = lane_bits(full)
-        low, high = halves(states)
-        position = _emit(words, _emit(words, position, high, lanes >> 8), low, lanes & 255)
-        states = where(full, states >> 16, states)
-        if is_raw:
+        if item(coder.is_raw, at):
+            states, position = _spill(words, position, states, states >> (31 - (step >> 16)))
             states = states << (step >> 16) | step & 0xFFFF
             continue
+        frequency = frequency_of(step)
+        states, position = _spill(words, position, states, (states >> (31 - PRECISION)) - (frequency - 1))
         # The factor is a little low, so the quotient is right or one short.
-        quotient = cast(cast(states, np.float32) * ((1 - 2.0**-21) / cast(frequency, np.float32)), np.int32)
+        factor = (1 - 2.0**-21) / cast(frequency, np.float32)
+        quotient = cast(cast(states, np.float32) * factor, np.int32)
         rest = states - quotient * frequency
-        states = (
-            (quotient << PRECISION)
-            + (step & TOTAL - 1)
-            + where(rest >= frequency, rest + (TOTAL - frequency), rest)
-        )
-    store(states, saved)
+        rest = where(rest >= frequency, rest + (TOTAL - frequency), rest)
+        states, others = others, (quotient << PRECISION) + (step & TOTAL - 1) + rest
+    for at in range(position // LANES + 1):
+        store(reverse(load(words, at * LANES)), ordered, len(ordered) - (at + 1) * LANES)
+    store(states, saved, 0)
+    store(others, saved, 1)
     coder.position[0] = 0
     return position

@@ -6,27 +6,41 @@ import numpy as np
 
 from .jit import inline, kernel, part
 from .memory import item, load, store
-from .rans import Tables, begin, code, end
-from .spectral import multiply
+from .rans import Tables, begin, code, context_of, end, shift_of, unzigzag, writes, zigzag
+from .rebuild import Components, Inverse, rebuild_line
 from .tiles import Samples, load_tile, store_tile
-from .vectors import LANES, Vec, cast, fma, least, magnitude, most, nearest, total, where
+from .vectors import LANES, Vec, cast, fma, least, most, nearest, total, where
 
 MAX_ORDER = 64
+
+# Part of the format. All are float32, as they enter scalar arithmetic.
+_MOST = np.float32(0.75)  # weight of a neighbour
+_DOUBT = np.float32(4)  # squared steps that a neighbour's weight has to outweigh
+_ABOVE_GAIN = np.float32(0.5)  # the lines above are averaged, since detectors leave stripes
+_POOL = np.float32(64)  # pixels that the segment's mean magnitude counts as, in a group
+_TRUST = np.float32(16)  # and the group's, in a block
+_SPARSE = np.float32(0.25)  # the mean magnitude below which it counts as more
+_LINE_DECAY = np.float32(0.875)
+_BAND_DECAY = np.float32(63 / 64)
+_CALM = np.float32(6)  # activity that a pixel starts with
+_SOFTEN = np.float32(2)
 
 
 class Predictor(NamedTuple):
     weights: np.ndarray  # (band, order), for the bands before each one, the farthest first
     means: np.ndarray  # the magnitude that each band's levels start by expecting
     bounds: np.ndarray  # each band's maximum error, in steps of the grid
-    tune: np.ndarray
 
 
 class Tiles(NamedTuple):
     base: np.ndarray
     samples: np.ndarray
     misses: np.ndarray  # of the base, after MAX_ORDER bands of zeros
+    above: np.ndarray  # (band, column, lane): what the bands before failed to predict in the lines above
     sums: np.ndarray  # (band, lane): magnitudes in the lines so far, and then their number
-    columns: np.ndarray  # (3, column, lane): prediction, then slow and fast activity
+    moments: np.ndarray  # (band, 4): with the left and the above, products and squares in the lines so far
+    columns: np.ndarray  # (2, column, lane): prediction and activity
+    codes: np.ndarray  # (3, column, lane): table, shift and value
 
 
 @inline
@@ -53,64 +67,106 @@ def _level(miss: Vec, bound: np.float32) -> Vec:
     step = bound + bound + np.float32(1)
     level = nearest(miss * (np.float32(1) / step))
     rest = fma(level, -step, miss)
-    return cast(level, np.int32) + where(rest > bound, 1, 0) - where(rest < -bound, 1, 0)
+    return where(rest > bound, level + 1, where(rest < -bound, level - 1, level))
+
+
+@inline
+def _rebuild_band(
+    predictor: Predictor, band: int, samples: Samples, coded: np.ndarray, tiles: Tiles, quantises: bool
+) -> None:
+    """Correct the prediction by how it failed for the neighbours, and add the levels to it."""
+    bound, moments = item(predictor.bounds, band), tiles.moments[band]
+    step = bound + bound + np.float32(1)
+    from_left = min(max(moments[0] / (moments[1] + _DOUBT * step * step), -_MOST), _MOST)
+    from_above = min(max(moments[2] / (moments[3] + _DOUBT * step * step), -_MOST), _MOST)
+    shrink = np.float32(1) - max(from_left * from_above, np.float32(0))
+    left = with_left = lefts = with_above = aboves = cast(0, np.float32)
+    for column in range(LANES):
+        active, spectral, above = (
+            load(coded, column) >= 0,
+            load(tiles.columns, 0, column),
+            load(tiles.above, band, column),
+        )
+        centre = fma(left, from_left * shrink, fma(above, from_above * shrink, spectral))
+        centre = nearest(least(most(centre, samples.low), samples.high))
+        if quantises:
+            miss = where(active, load(tiles.samples, band, column) - centre, 0)
+            level = _level(miss, bound) if bound else miss
+            store(zigzag(cast(level, np.int32)), tiles.codes, 2, column)
+        else:
+            level = cast(unzigzag(load(tiles.codes, 2, column)), np.float32)
+        value = least(most(fma(level, step, centre), samples.low), samples.high)
+        store(value, tiles.samples, band, column)
+        store(
+            where(active, value - load(tiles.base, band, column), 0), tiles.misses, MAX_ORDER + band, column
+        )
+        failure = where(active, value - spectral, 0)
+        store(where(active, fma(failure - above, _ABOVE_GAIN, above), above), tiles.above, band, column)
+        with_left, lefts = fma(failure, left, with_left), fma(left, where(active, left, 0), lefts)
+        with_above, aboves = fma(failure, above, with_above), fma(above, where(active, above, 0), aboves)
+        left = failure
+    moments[0] += total(with_left)
+    moments[1] += total(lefts)
+    moments[2] += total(with_above)
+    moments[3] += total(aboves)
 
 
 @part
 def code_line(
-    coder: Any,
-    tables: Tables,
-    predictor: Predictor,
-    low: np.float32,
-    high: np.float32,
-    coded: np.ndarray,
-    tiles: Tiles,
+    coder: Any, tables: Tables, predictor: Predictor, samples: Samples, coded: np.ndarray, tiles: Tiles
 ) -> None:
     """Write or read a line of a group, leaving the rebuilt samples in `tiles.samples`."""
-    T = predictor.tune
-    cursor, count, zero = begin(coder), load(tiles.sums, len(predictor.means)), cast(0, np.float32)
-    slow_norm = fast_norm = zero
-    for column in range(LANES):
-        store(zero, tiles.columns, 1, column)
-        store(zero, tiles.columns, 2, column)
-    for band in range(len(predictor.means)):
+    bands = len(predictor.means)
+    cursor, count, norm = begin(coder), load(tiles.sums, bands), cast(0, np.float32)
+    tiles.columns[1] = 0
+    for band in range(bands):
         _predict(predictor.weights, band, tiles)
-        sums, bound = load(tiles.sums, band), item(predictor.bounds, band)
-        pooled = (total(sums) + T[0] * item(predictor.means, band)) / (total(count) + T[0])
-        trust = T[1] * (pooled + T[8])
+        if writes(coder):
+            _rebuild_band(predictor, band, samples, coded, tiles, True)
+        sums = load(tiles.sums, band)
+        pooled = (total(sums) + _POOL * item(predictor.means, band)) / (total(count) + _POOL)
+        trust = _TRUST * (pooled + _SPARSE)
         mean = (sums + trust) / (count + trust / pooled)
-        slow, fast = mean * (np.float32(1) - T[7]) / (slow_norm + T[5]), mean * T[7] / (fast_norm + T[6])
-        floor, weight, sums = fma(slow, T[5], fast * T[6]), 1 / (mean + T[9]), sums * T[2]
+        gain, weight, sums = mean / (norm + _CALM), 1 / (mean + _SOFTEN), sums * _LINE_DECAY
+        # Short loops keep the processor busier than a long one, which would wait for its table.
         for column in range(LANES):
-            active = load(coded, column) >= 0
-            slow_sum, fast_sum = load(tiles.columns, 1, column), load(tiles.columns, 2, column)
-            expected = fma(slow_sum, slow, fma(fast_sum, fast, floor))
-            centre = nearest(least(most(load(tiles.columns, 0, column), low), high))
-            miss = where(active, load(tiles.samples, band, column) - centre, 0)
-            level = _level(miss, bound) if bound else cast(miss, np.int32)
-            level, cursor = code(coder, cursor, tables, 0, expected, level, active, None)
-            value = least(
-                most(fma(cast(level, np.float32), bound + bound + np.float32(1), centre), low), high
+            context = context_of((load(tiles.columns, 1, column) + _CALM) * gain)
+            store(context - (shift_of(context) << 2), tiles.codes, 0, column)
+            store(shift_of(context), tiles.codes, 1, column)
+        for column in range(LANES):
+            table, shift, value = (
+                load(tiles.codes, 0, column),
+                load(tiles.codes, 1, column),
+                load(tiles.codes, 2, column),
             )
-            store(value, tiles.samples, band, column)
-            store(
-                where(active, value - load(tiles.base, band, column), 0),
-                tiles.misses,
-                MAX_ORDER + band,
-                column,
-            )
-            size = cast(magnitude(level), np.float32)
+            read, cursor = code(coder, cursor, tables, table, shift, value, load(coded, column) >= 0)
+            if not writes(coder):
+                store(read, tiles.codes, 2, column)
+        for column in range(LANES):
+            size = cast((load(tiles.codes, 2, column) + 1) >> 1 & 0xFFFFFF, np.float32)
+            activity = fma(
+                load(tiles.columns, 1, column), _BAND_DECAY, 2.0**-40
+            )  # the constant keeps denormals away
+            store(fma(size, weight, activity), tiles.columns, 1, column)
             sums += size
-            size = fma(size, weight, 2.0**-40)  # the constant keeps denormals away
-            store(fma(slow_sum, T[3], size), tiles.columns, 1, column)
-            store(fma(fast_sum, T[4], size), tiles.columns, 2, column)
         store(sums, tiles.sums, band)
-        slow_norm, fast_norm = fma(slow_norm, T[3], mean * weight), fma(fast_norm, T[4], mean * weight)
-    count *= T[2]
+        norm = fma(norm, _BAND_DECAY, mean * weight)
+        if not writes(coder):
+            _rebuild_band(predictor, band, samples, coded, tiles, False)
+    count *= _LINE_DECAY
     for column in range(LANES):
         count += cast(where(load(coded, column) >= 0, 1, 0), np.float32)
-    store(count, tiles.sums, len(predictor.means))
+    store(count, tiles.sums, bands)
     end(coder, cursor)
+
+
+@inline
+def _restart(tiles: Tiles) -> None:
+    tiles.sums[:] = 0
+    tiles.moments[:] = 0
+    for band in range(len(tiles.moments)):
+        for column in range(LANES):
+            store(cast(0, np.float32), tiles.above, band, column)
 
 
 @kernel
@@ -120,21 +176,19 @@ def write_residual(
     predictor: Predictor,
     samples: Samples,
     places: np.ndarray,
-    inverse: np.ndarray,
-    components: np.ndarray,
+    inverse: Inverse,
+    components: Components,
     tiles: Tiles,
     rebuilt: Samples,
     rebuilt_places: np.ndarray,
 ) -> None:
     """Code the pixels in `places`. If `rebuilt` has room, it gets what a decoder will get."""
     bands = len(predictor.means)
-    tiles.sums[:] = 0
+    _restart(tiles)
     for line in range(LANES):
-        multiply(inverse, components, line * LANES, tiles.base, 0)
+        rebuild_line(inverse, components, line, tiles.base)
         load_tile(samples, places[line], tiles.samples, bands)
-        code_line(
-            coder, tables, predictor, np.float32(samples.low), np.float32(samples.high), places[line], tiles
-        )
+        code_line(coder, tables, predictor, samples, places[line], tiles)
         if len(rebuilt.flat):
             store_tile(rebuilt, rebuilt_places[line], tiles.samples, bands)
 
@@ -146,15 +200,13 @@ def read_residual(
     predictor: Predictor,
     samples: Samples,
     places: np.ndarray,
-    inverse: np.ndarray,
-    components: np.ndarray,
+    inverse: Inverse,
+    components: Components,
     tiles: Tiles,
 ) -> None:
     bands = len(predictor.means)
-    tiles.sums[:] = 0
+    _restart(tiles)
     for line in range(LANES):
-        multiply(inverse, components, line * LANES, tiles.base, 0)
-        code_line(
-            coder, tables, predictor, np.float32(samples.low), np.float32(samples.high), places[line], tiles
-        )
+        rebuild_line(inverse, components, line, tiles.base)
+        code_line(coder, tables, predictor, samples, places[line], tiles)
         store_tile(samples, places[line], tiles.samples, bands)

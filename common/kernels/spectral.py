@@ -1,15 +1,17 @@
-"""Between a group's samples and its components, which are (component, pixel, lane)."""
+"""From a group's samples to its components, which are (component, pixel, lane)."""
+
+from typing import TypeAlias
 
 import numpy as np
 
 from .jit import inline, kernel, part
-from .memory import SPAN, item, load, load_span, store
-from .tiles import Samples, load_tile, store_tile
+from .memory import SPAN, ZEROS, item, load, load_span, store
+from .tiles import Samples, fetch_share, load_tile
 from .vectors import LANES, Vec, cast, fma, total, where
 
 PANEL = 6  # rows of a matrix that a product works on at once
 COMPONENT_PITCH = 258  # pixels, two of them spare, so that components fall in different cache sets
-_ZEROS = np.zeros(LANES * SPAN, np.float32)
+Sums: TypeAlias = tuple[Vec, Vec, Vec, Vec, Vec, Vec]  # of a panel
 
 
 def panels(matrix: np.ndarray, start: np.ndarray | float = 0.0) -> np.ndarray:
@@ -20,40 +22,60 @@ def panels(matrix: np.ndarray, start: np.ndarray | float = 0.0) -> np.ndarray:
     return np.ascontiguousarray(padded.reshape(-1, PANEL, padded.shape[1]).transpose(0, 2, 1))
 
 
+@inline
+def starts(matrix: np.ndarray, panel: int) -> Sums:
+    zeros, at = load_span(ZEROS), panel * matrix.shape[1] * PANEL
+    return (
+        zeros + item(matrix, 0, 0, at),
+        zeros + item(matrix, 0, 0, at + 1),
+        zeros + item(matrix, 0, 0, at + 2),
+        zeros + item(matrix, 0, 0, at + 3),
+        zeros + item(matrix, 0, 0, at + 4),
+        zeros + item(matrix, 0, 0, at + 5),
+    )
+
+
+@inline
+def multiply(sums: Sums, matrix: np.ndarray, panel: int, count: int, source: np.ndarray, column: int) -> Sums:
+    """Add a panel's first columns times the rows of `source`, in their order."""
+    a, b, c, d, e, f = sums
+    for j in range(count):
+        x, at = load_span(source, j, column), (panel * matrix.shape[1] + j + 1) * PANEL
+        a = fma(x, item(matrix, 0, 0, at), a)
+        b = fma(x, item(matrix, 0, 0, at + 1), b)
+        c = fma(x, item(matrix, 0, 0, at + 2), c)
+        d = fma(x, item(matrix, 0, 0, at + 3), d)
+        e = fma(x, item(matrix, 0, 0, at + 4), e)
+        f = fma(x, item(matrix, 0, 0, at + 5), f)
+    return a, b, c, d, e, f
+
+
+@inline
+def keep(sums: Sums, target: np.ndarray, panel: int, column: int) -> None:
+    store(sums[0], target, panel * PANEL, column)
+    store(sums[1], target, panel * PANEL + 1, column)
+    store(sums[2], target, panel * PANEL + 2, column)
+    store(sums[3], target, panel * PANEL + 3, column)
+    store(sums[4], target, panel * PANEL + 4, column)
+    store(sums[5], target, panel * PANEL + 5, column)
+
+
 @part
-def multiply(
-    matrix: np.ndarray, source: np.ndarray, source_at: int, target: np.ndarray, target_at: int
+def _decorrelate(
+    basis: np.ndarray,
+    tile: np.ndarray,
+    components: np.ndarray,
+    first: int,
+    samples: Samples,
+    ahead: np.ndarray,
 ) -> None:
-    """target[i, target_at + c] = start[i] + sum of matrix[i, j] * source[j, source_at + c], for 16 c."""
-    zeros = load_span(_ZEROS)
+    """Meanwhile the pixels `ahead` are fetched from memory."""
+    bands, turns = basis.shape[1] - 1, LANES // SPAN * len(basis)
     for column in range(0, LANES, SPAN):
-        for panel in range(len(matrix)):
-            a, b, c = (
-                zeros + item(matrix, panel, 0, 0),
-                zeros + item(matrix, panel, 0, 1),
-                zeros + item(matrix, panel, 0, 2),
-            )
-            d, e, f = (
-                zeros + item(matrix, panel, 0, 3),
-                zeros + item(matrix, panel, 0, 4),
-                zeros + item(matrix, panel, 0, 5),
-            )
-            for j in range(1, matrix.shape[1]):
-                x = load_span(source, j - 1, source_at + column)
-                at = (panel * matrix.shape[1] + j) * PANEL
-                a = fma(x, item(matrix, 0, 0, at), a)
-                b = fma(x, item(matrix, 0, 0, at + 1), b)
-                c = fma(x, item(matrix, 0, 0, at + 2), c)
-                d = fma(x, item(matrix, 0, 0, at + 3), d)
-                e = fma(x, item(matrix, 0, 0, at + 4), e)
-                f = fma(x, item(matrix, 0, 0, at + 5), f)
-            row, at = panel * PANEL, target_at + column
-            store(a, target, row, at)
-            store(b, target, row + 1, at)
-            store(c, target, row + 2, at)
-            store(d, target, row + 3, at)
-            store(e, target, row + 4, at)
-            store(f, target, row + 5, at)
+        for panel in range(len(basis)):
+            fetch_share(samples, ahead, bands, column // SPAN * len(basis) + panel, turns)
+            sums = multiply(starts(basis, panel), basis, panel, bands, tile, column)
+            keep(sums, components, panel, first + column)
 
 
 @inline
@@ -96,32 +118,18 @@ def analyse(
     basis: np.ndarray,
     tile: np.ndarray,
     components: np.ndarray,
-    kept: np.ndarray,
 ) -> tuple[float, float]:
-    """Fill `components` and add their energies to `kept`. Gives the samples' energy, about 0 and the mean."""
-    power = centred = 0.0
+    """Fill `components`. Gives the samples' energy, and how much of it the basis misses."""
+    power = missed = 0.0
     for line in range(LANES):
         load_tile(samples, places[line], tile, len(mean))
-        own = _centre(tile, places[line], mean, samples.offset)
-        power, centred = power + own[0], centred + own[1]
-        multiply(basis, tile, 0, components, line * LANES)
+        energy, centred = _centre(tile, places[line], mean, samples.offset)
+        _decorrelate(basis, tile, components, line * LANES, samples, places[min(line + 1, LANES - 1)])
+        kept = cast(0, np.float64)
         for component in range(len(basis) * PANEL):
-            kept[component] += total(_energy(components, component, line * LANES))
-    return power, centred
-
-
-@kernel
-def synthesise(
-    samples: Samples,
-    places: np.ndarray,
-    bands: int,
-    inverse: np.ndarray,
-    tile: np.ndarray,
-    components: np.ndarray,
-) -> None:
-    for line in range(LANES):
-        multiply(inverse, components, line * LANES, tile, 0)
-        store_tile(samples, places[line], tile, bands)
+            kept += _energy(components, component, line * LANES)
+        power, missed = power + energy, missed + centred - total(kept)
+    return power, missed
 
 
 @kernel

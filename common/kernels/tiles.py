@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import inline, part
-from .memory import item, load, new_square, store, transpose
+from .memory import item, load, new_square, prefetch, store, transpose
 from .vectors import LANES, Vec, cast, floor, least, most, nearest, swap_bytes
 
 TILE_PITCH = 18  # columns, two of them spare, so that bands fall in different cache sets
@@ -55,6 +55,20 @@ def _scattered_lanes(places: np.ndarray) -> int:
             first = item(places, 0, lane)
             lanes |= (first < 0 or item(places, column, lane) != first + column) << lane
     return lanes
+
+
+@inline
+def fetch_share(samples: Samples, places: np.ndarray, bands: int, turn: int, turns: int) -> None:
+    """Start to fetch one of so many shares of a tile."""
+    if samples.band_stride == 1:
+        for pixel in range(turn * LANES * LANES // turns, (turn + 1) * LANES * LANES // turns):
+            first = max(item(places, pixel % LANES, pixel // LANES), 0)
+            for band in range(0, bands, 64 // samples.flat.itemsize):
+                prefetch(samples.flat, first + band)
+    else:
+        for band in range(turn * bands // turns, (turn + 1) * bands // turns):
+            for lane in range(LANES):
+                prefetch(samples.flat, max(item(places, 0, lane), 0) + band * samples.band_stride)
 
 
 @part

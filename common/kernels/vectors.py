@@ -11,12 +11,15 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer, infer_global, signature
 from numba.extending import lower_builtin, models, register_model
 
 LANES = 16
 Vec: TypeAlias = Any  # a vector, in a kernel's annotations
 I32 = ir.IntType(32)
+FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+WIDE = "+avx512f" in FEATURES  # a register holds a whole vector
 
 
 class Vector(types.Type):
@@ -52,11 +55,11 @@ class Emitter:
         return self.ir.shuffle_vector(first, second, ir.VectorType(I32, len(lanes))(list(lanes)))
 
     def call(self, name: str, result: ir.Type, *values: ir.Value) -> ir.Value:
-        """An LLVM intrinsic that is overloaded on the vector type of its first argument."""
-        vector = values[0].type
-        name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
+        """An LLVM intrinsic. A name that ends in a dot is overloaded on the type of the first argument."""
+        if name.endswith("."):
+            name += f"v{values[0].type.count}{values[0].type.element.intrinsic_name}"
         shape = ir.FunctionType(result, [value.type for value in values])
-        return self.ir.call(cgutils.get_or_insert_function(self.ir.module, shape, name), values)
+        return self.ir.call(cgutils.get_or_insert_function(self.ir.module, shape, f"llvm.{name}"), values)
 
     def address(self, kinds: Any, values: Any, count: int = 1) -> ir.Value:
         """Of `count` items in a C-contiguous array, given the array and its leading indices."""
@@ -147,7 +150,7 @@ for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "
 @primitive
 def fma(*kinds: Any) -> Any:
     """a * b + c, rounded once."""
-    return _lanewise(kinds, lambda out, _, *values: out.call("fma", values[0].type, *values))
+    return _lanewise(kinds, lambda out, _, *values: out.call("fma.", values[0].type, *values))
 
 
 @primitive
@@ -173,24 +176,24 @@ def where(mask: Any, *kinds: Any) -> Any:
 @primitive
 def magnitude(vector: Any) -> Any:
     if isinstance(vector.dtype, types.Float):
-        return vector, lambda out, value: out.call("fabs", value.type, value)
-    return vector, lambda out, value: out.call("abs", value.type, value, cgutils.false_bit)
+        return vector, lambda out, value: out.call("fabs.", value.type, value)
+    return vector, lambda out, value: out.call("abs.", value.type, value, cgutils.false_bit)
 
 
 @primitive
 def nearest(vector: Any) -> Any:
     """The nearest whole number, and the even one at a tie."""
-    return vector, lambda out, value: out.call("rint", value.type, value)
+    return vector, lambda out, value: out.call("rint.", value.type, value)
 
 
 @primitive
 def floor(vector: Any) -> Any:
-    return vector, lambda out, value: out.call("floor", value.type, value)
+    return vector, lambda out, value: out.call("floor.", value.type, value)
 
 
 @primitive
 def leading_zeros(vector: Any) -> Any:
-    return vector, lambda out, value: out.call("ctlz", value.type, value, cgutils.false_bit)
+    return vector, lambda out, value: out.call("ctlz.", value.type, value, cgutils.false_bit)
 
 
 @primitive
@@ -199,7 +202,7 @@ def swap_bytes(vector: Any) -> Any:
         whole = ir.VectorType(ir.IntType(vector.dtype.bitwidth), vector.lanes)
         if vector.dtype.bitwidth == 8:
             return value
-        return out.ir.bitcast(out.call("bswap", whole, out.ir.bitcast(value, whole)), value.type)
+        return out.ir.bitcast(out.call("bswap.", whole, out.ir.bitcast(value, whole)), value.type)
 
     return vector, emit
 
@@ -239,6 +242,27 @@ def lane_bits(mask: Any) -> Any:
     return types.int64, lambda out, value: out.ir.zext(
         out.ir.bitcast(value, ir.IntType(LANES)), ir.IntType(64)
     )
+
+
+@primitive
+def add_products(sums: Any, pairs: Any, pair: Any) -> Any:
+    """Each lane of `pairs`, and `pair`, holds two int16. Adds both products to the lane of `sums`."""
+
+    def emit(out: Emitter, start: ir.Value, first: ir.Value, second: ir.Value) -> ir.Value:
+        narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * sums.lanes) for bits in (16, 32))
+        factors = (
+            out.ir.sext(out.ir.bitcast(own, narrow), wide) for own in (first, out.spread(second, pair, sums))
+        )
+        products = out.ir.mul(*factors)
+        halves = (out.shuffle(products, products, range(half, 2 * sums.lanes, 2)) for half in (0, 1))
+        return out.ir.add(start, out.ir.add(*halves))
+
+    return sums, emit
+
+
+@primitive
+def reverse(vector: Any) -> Any:
+    return vector, lambda out, value: out.shuffle(value, value, range(LANES)[::-1])
 
 
 @primitive
