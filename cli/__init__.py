@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from . import coding, inspection, link, simulate
+from . import coding, inspection, link, simulate, train
 from .console import say, set_up_console
 from .status import exit_on_error
 
@@ -25,6 +25,7 @@ app.command()(link.send)
 app.command()(link.receive)
 app.command()(link.keygen)
 app.command()(simulate.simulate)
+app.command()(train.train)
 
 
 def _show_version(asked: bool) -> None:

@@ -27,11 +27,11 @@ class Window:
         fits = min(samples.shape[:2]) >= SIDE
         self.corners = np.argwhere(_blocks(self.valid).all((2, 3))) if fits else np.zeros((0, 2), int)
 
-    def group(self, planes: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """(plane, pixel, lane): 16 blocks at any shift, all turned and flipped alike."""
+    def group(self, planes: np.ndarray, random: np.random.Generator, turns: bool) -> np.ndarray:
+        """(plane, pixel, lane): 16 blocks at any shift, all flipped alike. `turns` may transpose them."""
         lines, samples = self.corners[random.integers(len(self.corners), size=SIDE)].T
-        blocks = np.rot90(_blocks(planes)[lines, samples], int(random.integers(4)), (2, 3))
-        blocks = blocks[..., :: random.choice([-1, 1])]
+        blocks = _blocks(planes)[lines, samples, :, :: random.choice([-1, 1]), :: random.choice([-1, 1])]
+        blocks = blocks.swapaxes(2, 3) if turns and random.integers(2) else blocks
         return np.ascontiguousarray(blocks.reshape(SIDE, -1, SIDE * SIDE).transpose(1, 2, 0), np.float32)
 
 
@@ -70,7 +70,7 @@ def component_examples(scenes: Sequence[Scene], random: np.random.Generator) -> 
         for rate, count in GROUPS_BY_RATE.items():
             step = np.interp(rate, rates, steps)
             own = planes[..., : max((variances > 0.15 * step**2).sum(), 1)] / step
-            examples += [window.group(own, random) for _ in range(count)]
+            examples += [window.group(own, random, True) for _ in range(count)]
     return examples[:: -(-len(examples) // 300)]
 
 
@@ -80,7 +80,9 @@ def band_examples(scenes: Sequence[Scene], random: np.random.Generator) -> list[
     for window in windows(scenes, random):
         step = max(np.sqrt(np.mean(np.square(window.samples[window.valid]))) / 4096, 1e-30)
         for first in random.integers(max(window.samples.shape[2] - RAW_BANDS, 0) + 1, size=24):
-            examples.append(window.group(window.samples[..., first : first + RAW_BANDS] / step, random))
+            examples.append(
+                window.group(window.samples[..., first : first + RAW_BANDS] / step, random, False)
+            )
     return examples[:: -(-len(examples) // 300)]
 
 

@@ -21,10 +21,18 @@ def dense(matrix: np.ndarray) -> Stages:
     return Stages(rows, np.ascontiguousarray(matrix.T, np.float32).reshape(1, 1, BLOCK, BLOCK), rows.copy())
 
 
-def principal(vectors: np.ndarray) -> Stages:
-    """PCA. Each vector counts alike, or the strongest planes would decide alone."""
-    scaled = vectors / (vectors.std(0, dtype=np.float64) + 1)
-    return dense(np.linalg.eigh(scaled @ scaled.T)[1][:, ::-1].T)
+def levelled(vectors: np.ndarray) -> np.ndarray:
+    """Vectors that count alike, or the strongest would decide alone. Their means are set apart."""
+    scaled = (vectors - vectors.mean(0)) / (vectors.std(0) + 1)
+    scaled[:, 0::2] += 2
+    scaled[:, 1::2] -= 2
+    return scaled
+
+
+def principal(vectors: np.ndarray) -> np.ndarray:
+    """PCA, with the largest component in the first row."""
+    scaled = levelled(vectors).astype(np.float64)
+    return np.linalg.eigh(scaled @ scaled.T)[1][:, ::-1].T
 
 
 def local() -> Stages:
@@ -51,6 +59,13 @@ def _forward(stages: Stages, vectors: np.ndarray) -> tuple[np.ndarray, list[np.n
         vectors = np.empty_like(vectors)
         vectors[targets] = weights.transpose(0, 2, 1) @ inputs[-1]
     return vectors, inputs
+
+
+def imitate(rows: np.ndarray, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Vectors that these rows code best. Descending on them fits stages to a dense U."""
+    return (rows.T * (values / np.median(values)) @ random.laplace(size=(BLOCK, 16 * _BATCH))).astype(
+        np.float32
+    )
 
 
 def descend(
