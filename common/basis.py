@@ -83,6 +83,12 @@ class Basis:
     def folds(self) -> bool:
         return self.rows is not None
 
+    def cut(self, count: int, first: int, shift: int) -> "Basis":
+        """Its first components, with this preview."""
+        basis = replace(self, rows=None if self.rows is None else self.rows[:count], first=first, shift=shift)
+        vars(basis)["vectors"] = self.vectors[:, :count]
+        return basis
+
     def codings(self, blocks: int) -> list[Coding]:
         """Of a group, in the preview and in the other observations if there are any."""
         if not self.shift:

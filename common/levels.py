@@ -69,3 +69,13 @@ class Levels:
         bits = np.empty(len(self.sides))
         count_bits(self.write(coding, self), self.ends, bits)
         return bits + 8 * self.sides.shape[1]
+
+    def bits_by_style(self, coding: Coding, components: np.ndarray) -> np.ndarray:
+        """(style, component): what these components take, without the others."""
+        some, bits = Levels(components, self._model, self._space, "some"), []
+        self.values.take(components, 0, some.values, "clip")
+        some.sides = self.sides[components]
+        for style in range(len(self._model.contexts.weights)):
+            some.sides[:, 1] = style
+            bits.append(some.bits(coding))
+        return np.array(bits)

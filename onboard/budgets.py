@@ -10,7 +10,7 @@ from ..common.errors import OptionError
 from ..common.header import Header
 from ..common.model import Model
 from ..common.workspace import workspace
-from .control import Goal, exponent_of, meet, solve
+from .control import Goal, meet, solve
 from .plans import CodedSegment, code_segment, plan_mean, plan_residual
 from .probe import Probe
 from .segments import Segment
@@ -103,10 +103,10 @@ class Budget:
                 with workspace() as space:
                     probe = Probe(segment, self._model, self._effort, space)
                     estimate, count = solve(probe, goal, aim)
-                    values[index], exponents[index] = (
-                        goal.curve(estimate, probe)[count],
-                        exponent_of(probe, goal, estimate),
-                    )
+                    values[index] = goal.curve(estimate, probe)[count]
+                    coarser = probe.estimate(1.5 * estimate.step, len(estimate.size) - 1, grows=False)
+                    change = (goal.curve(coarser, probe)[coarser.count] + 1e-300) / (values[index] + 1e-300)
+                    exponents[index] = math.copysign(abs(math.log(change, 1.5)) + 0.01, self._is_error - 0.5)
                 logs[index] = math.log(estimate.step * segment.grid.step)
                 fine |= _near_lossless(segment, estimate.step * self._effort.step_factor, aim)
         if not values.any():
@@ -136,7 +136,7 @@ class Budget:
             coded = code_segment(plan_mean(segment, self._model), 1.0)
         elif goal.most > (_LOSSLESS_ERROR * samples * segment.grid.step**2 if self._is_error else 0):
             with workspace() as space:
-                probe = Probe(segment, self._model, self._effort, space)
+                probe = Probe(segment, self._model, self._effort, space, whole=True)
                 estimate, count = solve(probe, goal, goal.aim)
                 if (
                     not self._is_error

@@ -86,15 +86,14 @@ def solve(probe: Probe, goal: Goal, aim: float) -> tuple[Estimate, int]:
     return estimate, int(np.abs(goal.curve(estimate, probe)[: estimate.count + 1] - aim).argmin())
 
 
-def exponent_of(probe: Probe, goal: Goal, estimate: Estimate, count: int | None = None) -> float:
-    """The size or error goes as the step to this power: with so many components, or the best number."""
-    ratio = 1.5 if count is None else 1.1
-    coarser = probe.estimate(estimate.step * ratio, count or len(estimate.size) - 1, grows=False)
-    before, after = (
-        goal.curve(own, probe)[own.count if count is None else count] for own in (estimate, coarser)
-    )
-    power = abs(math.log((after + 1e-300) / (before + 1e-300), ratio))
-    return min(max(power, 0.1), 4) * (1 if goal.is_error else -1)
+def exponent_of(probe: Probe, goal: Goal, estimate: Estimate, count: int) -> float:
+    """With so many components, the size or the error goes as the step to about this power."""
+    if goal.is_error:
+        change = 1.2 * estimate.price * estimate.slope[count] * probe.segment.grid.step**2
+    else:
+        change = estimate.slope[count] / 8
+    power = min(max(change / (goal.curve(estimate, probe)[count] + 1e-300), 0.1), 4)
+    return float(power if goal.is_error else -power)
 
 
 def meet(probe: Probe, goal: Goal, estimate: Estimate, count: int) -> CodedSegment | None:
@@ -108,9 +107,8 @@ def meet(probe: Probe, goal: Goal, estimate: Estimate, count: int) -> CodedSegme
             count = min(4 ** (attempt - 2) * (count + 1), probe.most)
             estimate = probe.estimate(estimate.step, count)
         encoder = plan_observations(probe, estimate, count)
-        encoder = replace(
-            encoder, rebuilds=_tally_misleads(encoder, goal, estimate.error[count], estimate.errors[:count])
-        )
+        misleads = _tally_misleads(encoder, goal, estimate.error[count], estimate.errors[:count])
+        encoder = replace(encoder, rebuilds=misleads)
         exponent, expected = exponent_of(probe, goal, estimate, count), goal.curve(estimate, probe)[count]
         coded = _Steering(encoder, goal, estimate.step, finest_step(probe), exponent).run(
             expected * goal.aim / aim

@@ -21,7 +21,7 @@ def code_segments(
     @lru_cache(1)
     def segment(index: int) -> Segment:
         lines = header.segment_lines(index)
-        return Segment(cube[lines.start : lines.stop], header, effort.sample_pixels, workers)
+        return Segment(cube[lines.start : lines.stop], header, effort, workers)
 
     if header.fidelity.mode in ("rate", "snr"):
         yield from Budget(header, model, effort, segment, header_bytes).segments()

@@ -9,12 +9,14 @@ import numpy as np
 
 from ..common.basis import Basis
 from ..common.kernels.projection import BLOCK
+from ..common.levels import Levels
 from ..common.model import Model
 from ..common.workspace import Workspace
+from .observer import Observer
 from .probe import Estimate, Probe, useful_components
 from .segments import Segment
 from .settings import Effort
-from .spectrum import Spectrum, one_blas_thread
+from .spectrum import one_blas_thread
 from .strips import Coded, StripEncoder
 
 _NO_STYLES = np.zeros(0, np.int64)
@@ -55,9 +57,10 @@ def plan_observations(probe: Probe, estimate: Estimate, count: int) -> StripEnco
     styles = probe.styles[:count] = probe.choose_styles(step, count)
     first, shift = probe.choose_preview(estimate, count)
     preview_styles = probe.choose_styles(step, first, shift) if effort.searches and shift else styles[:first]
-    rounded = segment.spectrum.round(step * effort.step_factor, segment.pixels, count)
-    basis = Basis(segment.grid, *rounded, first, shift, effort.trellis, probe.kept)
-    return StripEncoder(segment, probe.model, basis, styles, preview_styles)
+    basis = probe.basis(step, count).cut(count, first, shift)
+    return StripEncoder(
+        segment, probe.model, basis, styles, preview_styles, recorder=probe.recorder if probe.whole else None
+    )
 
 
 def plan_sampling(
@@ -66,13 +69,13 @@ def plan_sampling(
     """The paper's scheme: each band alone, the first rows of U, and a step too fine to matter."""
     bands, kept = segment.lines.shape[2], max(round(segment.header.fidelity.value * BLOCK), 1)
     step = max(0.5, (segment.grid.high - segment.grid.low) * 2.0**-17)
-    segment.spectrum = Spectrum(np.zeros(bands), np.full(bands, math.inf), np.eye(bands))
-    styles = (
-        Probe(segment, model, effort, space, kept).choose_styles(step, bands)
-        if segment.pixels
-        else np.zeros(bands, int)
-    )
     basis = Basis(segment.grid, 0, np.zeros(bands, np.int64), None, bands, 0, False, kept)
+    styles = np.zeros(bands, np.int64)
+    if segment.pixels:
+        observer = Observer(segment, segment.probe(16), model.projections(kept)[0], False, space)
+        levels, (coding,) = Levels(styles, model, space), basis.codings(observer.groups.blocks[0])
+        levels.quantise(coding, step, observer.observe(0, basis)[0])
+        styles = levels.bits_by_style(coding, np.arange(bands)).argmin(0)
     return StripEncoder(segment, model, basis, styles, styles, rebuilds=True), step
 
 

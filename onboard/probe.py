@@ -7,20 +7,21 @@ from itertools import islice
 
 import numpy as np
 
-from ..common.kernels.observations import MAX_SHIFT, MAX_STYLES, Coding
+from ..common.basis import Basis
+from ..common.kernels.observations import MAX_SHIFT, MEANS, Coding
 from ..common.kernels.projection import BLOCK
-from ..common.kernels.spectral import COMPONENT_PITCH, panels
-from ..common.kernels.vectors import LANES
 from ..common.levels import Levels
 from ..common.model import Model
 from ..common.workspace import Workspace, whole_panels
+from .observer import Recorder
 from .segments import Segment
 from .settings import Effort
-from .strips import Observer
 
 PREVIEW_RATE = 0.053  # bits a sample, at most
 _BIT_PRICE = 0.1  # squared steps of error that a bit has to remove
-_LOOKAHEAD = 4  # components that must be of no use before the search stops
+_BUSY = 2 * MEANS / (MEANS + 0.15)  # the slope of one observation, by its side byte
+_SPARE = 5  # components observed ahead of need, as loading the samples again costs more
+_LOOKAHEAD = 2  # components that must be of little use before the search stops
 
 
 @dataclass(frozen=True)
@@ -32,50 +33,53 @@ class Estimate:
     error: np.ndarray
     errors: np.ndarray  # each component's mean squared error
     count: int  # the one that gains most
+    slope: np.ndarray  # about how many bits go when the logarithm of the step grows by 1
+    price: float  # of a bit, in squared error
 
 
 class Probe:
+    """With `whole`, it takes all of the segment's only strip, which then need not be observed again."""
+
     def __init__(
-        self, segment: Segment, model: Model, effort: Effort, space: Workspace, kept: int = BLOCK
+        self, segment: Segment, model: Model, effort: Effort, space: Workspace, whole: bool = False
     ) -> None:
-        self.segment, self.model, self.effort, self.kept = segment, model, effort, kept
-        self.strip, self._space = (
-            segment.probe(effort.probe_blocks if len(segment.strips) > 2 else effort.probe_blocks // 2),
-            space,
-        )
+        self.segment, self.model, self.effort, self._space = segment, model, effort, space
+        blocks = effort.probe_blocks if len(segment.strips) > 2 else effort.probe_blocks // 2
+        self.whole = whole and len(segment.strips) == 1
+        self.strip = segment.strips[0] if self.whole else segment.probe(blocks)
         self.scale = segment.pixels / self.strip.pixels
-        self.most = len(segment.spectrum.variances)
-        self.styles = np.minimum(np.arange(self.most), 1) * (len(model.contexts.weights) // 2)
-        self._observer = Observer(segment, self.strip, True, space)
-        self._groups = self._observer.groups
-        shape = (len(self._groups.blocks), whole_panels(self.most), COMPONENT_PITCH, LANES)
-        self._observations, self._ready = space.array("probe", shape), 0
+        self.recorder = Recorder(segment, self.strip, model.stages, True, space)
+        self.restart()
 
     def restart(self) -> None:
         """For a spectrum that has changed."""
-        self._ready = 0
+        self.most = len(self.segment.spectrum.variances)
+        self.styles = np.minimum(np.arange(self.most), 1) * (len(self.model.contexts.weights) // 2)
+        self._rounding = math.inf  # the step that the basis is rounded for
 
-    def _observe(self, count: int) -> None:
-        first, spectrum = self._ready, self.segment.spectrum
-        if count <= first:
-            return
-        self._ready = min(whole_panels(count), self.most)
-        centre, basis = spectrum.mean.astype(np.float32), panels(spectrum.vectors[:, first : self._ready].T)
-        stages = self.model.projections(self.kept)[0]
-        for group, target in enumerate(self._observations[:, first:]):
-            self._observer.observe(group, centre, basis, stages, target, self._ready - first)
+    def basis(self, step: float, count: int) -> Basis:
+        """The first components, observed. They are rounded afresh only if the step has moved far."""
+        segment, step = self.segment, step * self.effort.step_factor
+        if not 0.6 < step / self._rounding < 3:
+            self._rounding, self.recorder.count = 0.8 * step, 0
+        if count > self.recorder.count or not self.recorder.count:
+            rounded = segment.spectrum.round(
+                self._rounding, segment.pixels, min(whole_panels(count + _SPARE), self.most)
+            )
+            self._basis = Basis(segment.grid, *rounded, 0, 0, self.effort.trellis)
+            self.recorder.extend(self._basis)
+            self._basis_bits = segment.spectrum.bits_of(rounded[2])
+        return self._basis
 
-    def _quantised(
-        self, step: float, styles: np.ndarray, shift: int
-    ) -> Iterator[tuple[float, Coding, Levels]]:
+    def _quantised(self, step: float, count: int, shift: int) -> Iterator[tuple[float, Coding, Levels]]:
         """Each group's levels, with the share of its observations that stand for pixels."""
-        self._observe(len(styles))
-        levels = Levels(styles, self.model, self._space)
-        preview = Levels(styles, self.model, self._space, "preview") if shift else levels
+        self.basis(step, count)
+        groups, levels = self.recorder.groups, Levels(self.styles[:count], self.model, self._space)
+        preview = Levels(self.styles[:count], self.model, self._space, "preview") if shift else levels
         for blocks, pixels, observations in zip(
-            self._groups.blocks, self._groups.counts, self._observations, strict=True
+            groups.blocks, groups.counts, self.recorder.observations, strict=True
         ):
-            coding = Coding(blocks, self.kept, self.effort.trellis and not shift)
+            coding = Coding(blocks, BLOCK, self.effort.trellis and not shift)
             levels.quantise(coding, step, observations)
             if shift:
                 preview.coarsen(coding, step, shift, observations, levels)
@@ -91,53 +95,58 @@ class Probe:
         price = _BIT_PRICE * (step * 2.0**shift * (self.effort.step_factor if trellis else 1)) ** 2
         most = self.most if grows else min(window, self.most)
         while True:
-            window = min(window, most)
-            bits, energy, error = totals = np.zeros((3, window))
-            for share, coding, levels in self._quantised(step, self.styles[:window], shift):
+            window = min(max(window, _LOOKAHEAD), most)
+            bits, busy, energy, error = totals = np.zeros((4, window))
+            for share, coding, levels in self._quantised(step, window, shift):
+                busy += coding.blocks * BLOCK * self.scale * _BUSY[levels.sides[:, 0]]
                 bits += levels.bits(coding) * self.scale
-                totals[1:] += levels.errors.T * (share * self.scale)
-            bits += spectrum.basis_bits(step * self.effort.step_factor, pixels, window)
+                totals[2:] += levels.errors.T * (share * self.scale)
+            bits += self._basis_bits[:window]
             # Energy that the probe does not see is in rare materials, and those are cheap to code.
-            unseen = np.maximum(pixels * spectrum.variances[:window] - 1.25 * energy, 0)
+            unseen = np.maximum(pixels * spectrum.variances[:window] - 1.25 * energy, 0) * (not self.whole)
             gains = _running(
                 energy + 0.7 * unseen - error - price * (bits + self.effort.component_bits * pixels)
             )
             count = int(gains.argmax())
-            if count + _LOOKAHEAD <= window or window == most:
+            errors = pixels * (spectrum.variances.sum() - _running(spectrum.variances[:window])) + _running(
+                error
+            )
+            if window == most or gains[-1] - gains[-1 - _LOOKAHEAD] <= self.effort.indifference * errors[-1]:
                 break
-            window += window // 2 + _LOOKAHEAD
-        errors = pixels * (spectrum.variances.sum() - _running(spectrum.variances[:window])) + _running(error)
-        return Estimate(step, _running(bits) / 8, np.maximum(errors, 0), error / pixels, count)
+            window += window // 4 + _LOOKAHEAD
+        return Estimate(
+            step, _running(bits) / 8, np.maximum(errors, 0), error / pixels, count, _running(busy), price
+        )
 
     def choose_styles(self, step: float, count: int, shift: int = 0) -> np.ndarray:
-        bits = np.zeros((len(self.model.contexts.weights), count))
-        for _, coding, levels in islice(
-            self._quantised(step, self.styles[:count], shift), self.effort.style_groups
-        ):
-            biases = levels.sides[:, 1] // MAX_STYLES * MAX_STYLES
-            for style, own in enumerate(bits):
-                levels.sides[:, 1] = biases + style
-                own += levels.bits(coding)
-        return bits.argmin(0)
+        """Each component's cheapest. In a hurry, two in three of the weaker ones follow a neighbour."""
+        every = np.arange(count)
+        tried = every[(every < 6) | (every % 3 == 0) | self.effort.searches]
+        bits = np.zeros((len(self.model.contexts.weights), len(tried)))
+        for _, coding, levels in islice(self._quantised(step, count, shift), self.effort.style_groups):
+            bits += levels.bits_by_style(coding, tried)
+        return np.asarray(bits.argmin(0)[np.searchsorted(tried, every, "right") - 1])
 
     def choose_preview(self, estimate: Estimate, count: int) -> tuple[int, int]:
         """The components and the shift of the best preview that fits its share."""
         budget = PREVIEW_RATE / 8 * self.segment.pixels * len(self.segment.spectrum.mean)
         if estimate.size[count] <= 1.25 * budget:
             return count, 0
-        guess = self.segment.spectrum.step_for(budget / self.segment.pixels, False) / (2 * estimate.step)
+        guess = self.segment.spectrum.step_for(budget / self.segment.pixels, False) / (1.5 * estimate.step)
         shift, found = min(max(round(math.log2(guess)), 1), MAX_SHIFT), {}
         while 1 <= shift <= MAX_SHIFT and shift not in found:
             window = min(count, useful_components(self.segment, estimate.step * 2.0**shift))
             coarse = self.estimate(estimate.step, window, shift, grows=False)
             first = min(coarse.count, int(np.searchsorted(coarse.size, budget, "right")) - 1)
             found[shift] = coarse.error[first], first, shift
+            if 0.7 * budget < coarse.size[coarse.count] < 1.25 * budget:
+                break
             shift += 1 if first < coarse.count else -1
         return min(found.values())[1:]
 
 
 def useful_components(segment: Segment, step: float) -> int:
-    return int((segment.spectrum.variances > 0.25 * step**2).sum()) + _LOOKAHEAD + 2
+    return int((segment.spectrum.variances > 0.18 * step**2).sum()) + 2 * _LOOKAHEAD
 
 
 def _running(values: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from ..common.layouts import as_bits, as_stored, interleave_of, working_type
 from ..common.nodata import find_nodata, largest_valid, nodata_sample
 from ..common.threads import Workers
 from ..common.verbatim import Verbatim
+from .settings import Effort
 from .spectrum import Spectrum, one_blas_thread
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -55,7 +56,7 @@ class Strip:
 
 
 class Segment:
-    def __init__(self, lines: np.ndarray, header: Header, sample_pixels: int, workers: Workers) -> None:
+    def __init__(self, lines: np.ndarray, header: Header, effort: Effort, workers: Workers) -> None:
         self.header, self.workers = header, workers
         self.nodata = nodata_sample(header.nodata, header.dtype)
         self.lines = _ready(lines)
@@ -64,7 +65,9 @@ class Segment:
             lambda at: Strip.of(self.lines[at : at + header.strip_lines], self.nodata), starts
         )
         self.pixels = sum(strip.pixels for strip in self.strips)
-        self._runs = self._choose_runs(self.pixels if len(self.strips) == 1 else sample_pixels)
+        # In a small lossy scene, fitting the spectrum would take most of the time.
+        hurried = len(self.strips) == 1 and header.fidelity.mode in ("rate", "snr") and not effort.searches
+        self._runs = self._choose_runs(effort.sample_pixels // (4 if hurried else 1))
         self.grid = Grid.of(header.dtype, []) if header.dtype.itemsize <= 2 else self._fit_grid()
 
     def _choose_runs(self, pixels: int) -> np.ndarray:
@@ -72,6 +75,8 @@ class Segment:
         present = np.flatnonzero(~np.concatenate([strip.absent for strip in self.strips]))
         if len(present) <= pixels:
             return np.resize(present, (-(-len(present) // SIDE), SIDE))
+        if len(self.strips) == 1:  # it fits in the cache, so scattered pixels cost no more, and tell more
+            return present[spread(pixels, len(present))].reshape(-1, SIDE)
         return present[spread(pixels // SIDE, len(present) // SIDE)[:, None] * SIDE + np.arange(SIDE)]
 
     def fit_all_pixels(self) -> bool:
@@ -94,9 +99,7 @@ class Segment:
 
     def some_pixels(self) -> np.ndarray:
         """A few hundred from all over, on the grid."""
-        runs = np.resize(
-            self._runs[:: len(self._runs) // 513 + 1, 0], (min(-(-len(self._runs) // SIDE), 32), SIDE)
-        )
+        runs = np.resize(self._runs[:: len(self._runs) // 257 + 1, 0], (SIDE, SIDE))
         return self.grid.place(self.gather(runs).reshape(runs.size, -1)).astype(np.float32, copy=False)
 
     def _fit_grid(self) -> Grid:

@@ -16,12 +16,13 @@ class Effort:
     trellis: bool
     step_factor: float  # a plain step with the same error, in its steps
     component_bits: float  # a pixel, that a component must be worth for the time it takes
+    indifference: float  # share of the error that the last components must remove for more to be tried
     searches: bool  # for the base and the predictor that make a residual smallest
 
 
 EFFORTS = {
-    "fast": Effort(12288, 32, 1, False, 1.0, 0.08, False),
-    "best": Effort(65536, 64, 2, True, 0.63, 0.0, True),
+    "fast": Effort(12288, 32, 1, False, 1.0, 0.08, 0.004, False),
+    "best": Effort(65536, 64, 2, True, 0.63, 0.0, 0.0, True),
 }
 
 

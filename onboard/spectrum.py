@@ -61,7 +61,7 @@ class Spectrum:
     @cached_property
     def _curves(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         steps = np.sqrt(self.variances[0] + 1) * 2.0 ** np.arange(-24, 6, 0.25)
-        levels, rising = 0.16 * steps**2, self.variances[::-1] + 1e-30
+        levels, rising = 0.1 * steps**2, self.variances[::-1] + 1e-30
         lost = np.searchsorted(rising, levels)
         errors, logs = (np.append(0, own.cumsum()) for own in (rising, np.log2(rising)))
         kept = len(rising) - lost
@@ -77,20 +77,18 @@ class Spectrum:
 
         An error turns a vector towards later ones, which costs more the weaker those are.
         """
-        own, later = self.variances[:count, None], self.variances
-        leaks = np.square(np.maximum(own - later, 0)) / (own + 1e-30) / np.maximum(later / (0.1 * step**2), 1)
         bands = len(self.mean)
-        leak = (leaks.sum(1) + own[:, 0] * (bands - len(later))) / bands
+        variances = np.append(self.variances, np.zeros(bands - len(self.variances)))
+        exposed, own = 1 / np.maximum(variances / (0.1 * step**2), 1), variances[:count]
+        later = ((exposed * variances**power)[::-1].cumsum()[::-1][:count] for power in range(3))
+        leak = np.maximum(own * next(later) - 2 * next(later) + next(later) / (own + 1e-30), 0) / bands
         return np.clip(np.sqrt(pixels * leak) / step, math.sqrt(bands), MAX_ENTRY / 4)
 
-    def basis_bits(self, step: float, pixels: int, count: int) -> np.ndarray:
-        bands = len(self.mean)
-        return bands * np.log2(2 + self.scales(step, pixels, count) * self._roughness[:count])
-
-    @cached_property
-    def _roughness(self) -> np.ndarray:
-        forms = self.vectors, np.diff(self.vectors, axis=0, prepend=0)
-        return 4 * np.min([np.abs(form).mean(0) for form in forms], 0)
+    @staticmethod
+    def bits_of(rows: np.ndarray) -> np.ndarray:
+        """About what each row of a rounded basis takes."""
+        sizes = np.minimum(np.abs(rows).mean(1), np.abs(np.diff(rows, prepend=0)).mean(1))
+        return np.asarray(rows.shape[1] * np.log2(1.5 + 4 * sizes))
 
     def round(self, step: float, pixels: int, count: int) -> tuple[int, np.ndarray, np.ndarray]:
         """The fraction bits of the mean, the mean and the basis, as whole numbers."""

@@ -10,11 +10,10 @@ from ..common.bodies import join_parts
 from ..common.exact import place_fine_bits, samples_checksum
 from ..common.kernels.integers import pack_integers
 from ..common.kernels.pixels import copy_repeats, find_repeats
-from ..common.kernels.projection import BLOCK, Stages, fill_holes, project
+from ..common.kernels.projection import BLOCK
 from ..common.kernels.rans import MAX_STEPS
 from ..common.kernels.rebuild import VALUE_UNIT, Components, synthesise
 from ..common.kernels.residuals import write_residual
-from ..common.kernels.spectral import analyse
 from ..common.layouts import as_bits, empty_cube, interleave_of
 from ..common.levels import Levels, rebuild_components
 from ..common.model import Model
@@ -22,6 +21,7 @@ from ..common.nodata import restore_nodata
 from ..common.verbatim import Verbatim
 from ..common.words import Words
 from ..common.workspace import Workspace, workspace
+from .observer import Observer, Recorder
 from .segments import Segment, Strip
 
 
@@ -37,31 +37,6 @@ class Coded:
         return sum(map(len, self.bodies))
 
 
-class Observer:
-    """y = Ux of a strip's components, a group at a time."""
-
-    def __init__(self, segment: Segment, strip: Strip, fold: bool, space: Workspace) -> None:
-        self.filled, self.groups, self._space = segment.filled(strip), strip.groups(fold), space
-        self.samples, self.places = segment.grid.samples(self.filled, False), self.groups.places(self.filled)
-
-    def observe(
-        self,
-        group: int,
-        centre: np.ndarray,
-        basis: np.ndarray,
-        stages: Stages,
-        target: np.ndarray,
-        count: int,
-    ) -> tuple[float, float]:
-        """Fill `target`. Gives the group's energy, and how much of it the basis misses."""
-        places, space = self.places[group], self._space
-        power, missed = analyse(self.samples, places, centre, basis, space.tile(len(centre)), target)
-        if self.groups.counts[group] < BLOCK * self.groups.blocks[group]:
-            fill_holes(places, target[:count], space.spare)
-        project(stages, target[:count], space.spare)
-        return power, missed
-
-
 @dataclass(frozen=True)
 class StripEncoder:
     segment: Segment
@@ -70,11 +45,13 @@ class StripEncoder:
     styles: np.ndarray  # of each component
     preview_styles: np.ndarray
     rebuilds: bool = False  # to measure the error, where summing it as it arises would mislead
+    recorder: Recorder | None = None  # of the segment's only strip, with this basis
 
     def encode(self, strip: Strip, step: float) -> Coded:
         basis, step = self.basis, float(np.float32(step))
         with workspace() as space:
-            observer = Observer(self.segment, strip, basis.folds, space)
+            stages = self.model.projections(basis.kept)[0]
+            observer = self.recorder or Observer(self.segment, strip, stages, basis.folds, space)
             kind = _Residual if basis.prediction else _Rebuilt if self.rebuilds else _Tally
             sink = kind(self, strip, observer, space)
             layers = self._encode_groups(observer, step, sink, space)
@@ -87,9 +64,7 @@ class StripEncoder:
         self, observer: Observer, step: float, sink: "_Tally", space: Workspace
     ) -> list[tuple[bytes, list[bytes]]]:
         """Gives the side bytes and the words of the preview, and of the other observations."""
-        basis, target = self.basis, space.components(self.basis.count)
-        forward = self.model.projections(basis.kept)[0]
-        observations, levels = target[: basis.count], Levels(self.styles, self.model, space)
+        basis, levels = self.basis, Levels(self.styles, self.model, space)
         layers = (
             [Levels(self.preview_styles, self.model, space, "preview"), levels] if basis.shift else [levels]
         )
@@ -97,7 +72,7 @@ class StripEncoder:
         words = [Words() for _ in layers]
         for group, blocks in reversed(list(enumerate(observer.groups.blocks))):
             codings = basis.codings(blocks)
-            power, missed = observer.observe(group, basis.centre, basis.forward, forward, target, basis.count)
+            observations, power, missed = observer.observe(group, basis)
             levels.quantise(codings[-1], step, observations)
             if basis.shift:
                 layers[0].coarsen(codings[0], step, basis.shift, observations, levels)

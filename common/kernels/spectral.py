@@ -118,18 +118,17 @@ def analyse(
     basis: np.ndarray,
     tile: np.ndarray,
     components: np.ndarray,
-) -> tuple[float, float]:
-    """Fill `components`. Gives the samples' energy, and how much of it the basis misses."""
-    power = missed = 0.0
+) -> tuple[float, float, float]:
+    """Fill `components`. Gives the samples' energy about 0, about the mean, and in the components."""
+    power, centred, kept = 0.0, 0.0, cast(0, np.float64)
     for line in range(LANES):
         load_tile(samples, places[line], tile, len(mean))
-        energy, centred = _centre(tile, places[line], mean, samples.offset)
+        energies = _centre(tile, places[line], mean, samples.offset)
+        power, centred = power + energies[0], centred + energies[1]
         _decorrelate(basis, tile, components, line * LANES, samples, places[min(line + 1, LANES - 1)])
-        kept = cast(0, np.float64)
         for component in range(len(basis) * PANEL):
             kept += _energy(components, component, line * LANES)
-        power, missed = power + energy, missed + centred - total(kept)
-    return power, missed
+    return power, centred, total(kept)
 
 
 @kernel
