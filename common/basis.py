@@ -12,10 +12,11 @@ from .grid import REACH, Grid
 from .header import Header
 from .kernels.integers import pack_integers, unpack_integers
 from .kernels.observations import MAX_SHIFT, MEANS, Coding
+from .kernels.products import orthonormalise
 from .kernels.projection import BLOCK
 from .kernels.rebuild import Inverse
 from .kernels.residuals import MAX_ORDER, Predictor
-from .kernels.spectral import orthonormalise, panels
+from .kernels.spectral import Forward
 from .outline import Outline
 from .packets import Bytes, Layer
 
@@ -113,8 +114,8 @@ class Basis:
         return columns
 
     @cached_property
-    def forward(self) -> np.ndarray:
-        return panels(self.vectors.T)
+    def forward(self) -> Forward:
+        return Forward.of(self.vectors, self.centre)
 
     @cached_property
     def inverse(self) -> Inverse:

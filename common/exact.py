@@ -21,7 +21,9 @@ def place_fine_bits(
     """Write them to `data` if there is a source, or else read them from it. Gives their bytes."""
     if bounds.min() >= 0:
         return 0
-    wanted = np.broadcast_to((bounds < 0) & ~verbatim.mask() if verbatim else bounds < 0, rebuilt.shape)
+    wanted = np.broadcast_to(
+        (bounds < 0) & ~verbatim.by_pixel(verbatim.patterns) if verbatim else bounds < 0, rebuilt.shape
+    )
     original = np.broadcast_to(rebuilt if source is None else source, rebuilt.shape)
     arrays = (array.transpose(AXES[interleave]) for array in (rebuilt, original, wanted))
     return int(code_fine(*arrays, grid.lattice(rebuilt.dtype), data, source is None))

@@ -1,10 +1,14 @@
 """Which samples are no data."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from .grid import limits
+from .kernels.pixels import measure, survey
+from .kernels.vectors import LANES
+from .layouts import AXES, as_stored, interleave_of
 from .verbatim import Verbatim
 
 
@@ -22,14 +26,39 @@ def largest_valid(dtype: np.dtype) -> float:
     return {"f4": 2.0**126, "f8": 2.0**400}.get(dtype.str[1:], math.inf)
 
 
+def _flat(samples: np.ndarray, like: np.ndarray) -> np.ndarray:
+    return as_stored(samples, interleave_of(like), like.dtype.newbyteorder("=")).ravel()
+
+
+def _rule(dtype: np.dtype, nodata: np.generic | None) -> tuple[float, float]:
+    return math.inf if nodata is None else float(nodata), largest_valid(dtype)
+
+
+def survey_nodata(samples: np.ndarray, nodata: np.generic | None) -> tuple[np.ndarray | None, float, float]:
+    """The mask of a cube's no-data if it has any, and the range of its other samples."""
+    flat, axes = _flat(samples, samples), AXES[interleave_of(samples)]
+    flat = flat if len(flat) >= LANES else np.resize(flat, LANES)
+    mask = np.empty(len(flat), np.uint8)
+    low, high, marked = survey(flat, *_rule(samples.dtype, nodata), mask)
+    mask = mask[: samples.size].view(bool).reshape(samples.transpose(axes).shape).transpose(np.argsort(axes))
+    return mask if marked else None, low, high
+
+
 def find_nodata(samples: np.ndarray, nodata: np.generic | None) -> np.ndarray | None:
-    """The mask of the samples that are no data, if there are any."""
-    mask = None if nodata is None else samples == nodata
-    limit = largest_valid(samples.dtype)
-    if samples.dtype.kind == "f" and not -limit < samples.min() <= samples.max() < limit:
-        special = ~(np.abs(samples) < limit)
-        return special if mask is None else special | mask
-    return mask if mask is not None and mask.any() else None
+    """The mask alone."""
+    return survey_nodata(samples, nodata)[0]
+
+
+class Errors(NamedTuple):
+    power: float  # the summed squares of the valid samples
+    error: float  # and of their errors
+    largest: float
+
+
+def measure_errors(original: np.ndarray, rebuilt: np.ndarray, nodata: np.generic | None) -> Errors:
+    return Errors(
+        *measure(_flat(original, original), _flat(rebuilt, original), *_rule(original.dtype, nodata))
+    )
 
 
 def restore_nodata(strip: np.ndarray, nodata: np.generic | None, verbatim: Verbatim | None) -> None:

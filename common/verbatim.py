@@ -8,86 +8,113 @@ import numpy as np
 
 from .bodies import deflate, inflate, require, unpack
 from .kernels.integers import pack_integers, unpack_integers
+from .kernels.pixels import collect_runs, spread_runs
+from .layouts import as_bits
 from .packets import Bytes
 
 
 @dataclass(frozen=True)
 class Verbatim:
-    whole: np.ndarray  # (lines, samples): the pixels of which every band is here
-    some: np.ndarray  # the numbers of the other pixels that have any sample here
-    bands: np.ndarray  # (len(some), bands): which ones
-    values: np.ndarray  # one for each run of equal samples: those of `whole`, then those of `some`
-    runs: np.ndarray
+    shape: tuple[int, ...]
+    spans: np.ndarray  # (span, 2): from which pixel up to which the same bands are marked
+    patterns: np.ndarray  # (span, band), none of them empty
+    values: np.ndarray  # one for each run of equal samples, pixel by pixel
+    ends: np.ndarray  # of those runs
 
     @classmethod
     def of(cls, strip: np.ndarray, mask: np.ndarray) -> "Verbatim":
-        whole = np.asarray(mask.all(2))
-        some = np.flatnonzero(mask.any(2) & ~whole)
-        at = np.divmod(some, strip.shape[1])
-        values = np.concatenate([strip[whole].ravel(), strip[at][mask[at]]]).astype(
-            _little(strip.dtype), copy=False
+        changes = np.ones(strip.shape[:2], bool)
+        changes[:, 1:], changes[1:, 0] = (
+            (mask[:, 1:] != mask[:, :-1]).any(2),
+            (mask[1:, 0] != mask[:-1, -1]).any(1),
         )
-        bits = values.view(f"u{values.itemsize}")
-        starts = np.append(0, np.flatnonzero(bits[1:] != bits[:-1]) + 1)
-        return cls(whole, some, mask[at], values[starts], np.diff(starts, append=len(values)))
+        edges, patterns = np.append(np.flatnonzero(changes), changes.size), mask[changes]
+        marked = patterns.any(1)
+        spans, patterns = np.stack([edges[:-1], edges[1:]], 1)[marked], np.ascontiguousarray(patterns[marked])
+        count = _count(spans, patterns)
+        values, ends = np.empty(count, strip.dtype), np.empty(count, np.int64)
+        runs = collect_runs(
+            as_bits(strip), spans, patterns, np.empty(strip.shape[2], np.uint64), as_bits(values), ends
+        )
+        return cls(strip.shape, spans, patterns, values[:runs].copy(), ends[:runs].copy())
 
     def apply(self, strip: np.ndarray) -> None:
-        at, first = np.divmod(self.some, strip.shape[1]), int(self.whole.sum()) * strip.shape[2]
-        pixels = strip[at]
-        if len(self.values) == 1:
-            strip[self.whole] = pixels[self.bands] = self.values
-        else:
-            values = np.repeat(self.values, self.runs)
-            strip[self.whole], pixels[self.bands] = values[:first].reshape(-1, strip.shape[2]), values[first:]
-        strip[at] = pixels
+        values, bands = as_bits(self.values.astype(strip.dtype)), np.empty(strip.shape[2], np.uint64)
+        spread_runs(as_bits(strip), self.spans, self.patterns, bands, values, self.ends)
 
-    def mask(self) -> np.ndarray:
-        mask = np.repeat(self.whole[..., None], self.bands.shape[1], 2)
-        mask.reshape(-1, mask.shape[2])[self.some] = self.bands
-        return mask
+    def by_pixel(self, values: np.ndarray) -> np.ndarray:
+        """Each span's value at its pixels, and 0 at the others."""
+        padded = np.zeros((2 * len(values) + 1, *values.shape[1:]), values.dtype)
+        padded[1::2] = values
+        return np.repeat(padded, self._lengths, 0).reshape(*self.shape[:2], *values.shape[1:])
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        """Of the gap before each span, of the span, and at last of the gap after all."""
+        return np.diff(self.spans.ravel(), prepend=0, append=self.shape[0] * self.shape[1])
+
+    @cached_property
+    def partial(self) -> np.ndarray:
+        """The spans that mark only some bands."""
+        return np.asarray(~self.patterns.all(1))
+
+    @cached_property
+    def whole(self) -> np.ndarray:
+        """The pixels of which every band is marked."""
+        return self.by_pixel(~self.partial)
 
     @cached_property
     def packed(self) -> bytes:
-        kinds = self.whole.ravel().astype(np.int8)
-        kinds[self.some] = 2
-        starts = np.flatnonzero(np.diff(kinds, prepend=-1))
-        changes = self.bands.copy()
-        changes[1:] ^= self.bands[:-1]
-        relative = bool(changes.sum() < self.bands.sum())  # dead bands are, and dropouts are not
-        marks = np.flatnonzero(changes if relative else self.bands)
-        lengths, gaps = np.diff(starts, append=len(kinds)), np.diff(marks, prepend=-1)
-        numbers = np.concatenate([kinds[starts], lengths - 1, gaps - 1, self.runs - 1])
-        planes = deflate(self.values.view(np.uint8).reshape(len(self.values), -1).T.tobytes(), 6)
+        patterns = self.patterns[self.partial]
+        changes = patterns.copy()
+        changes[1:] ^= patterns[:-1]
+        relative = bool(changes.sum() < patterns.sum())  # dead bands are, and dropouts are not
+        gaps = np.diff(np.flatnonzero(changes if relative else patterns), prepend=-1)
+        lists = (
+            self._lengths[:-1:2],
+            self._lengths[1::2] - 1,
+            self.partial,
+            gaps - 1,
+            np.diff(self.ends, prepend=0) - 1,
+        )
+        values = self.values.astype(self.values.dtype.newbyteorder("<"))
+        planes = deflate(values.view(np.uint8).reshape(len(values), -1).T.tobytes(), 6)
         return bytes(
-            msgpack.packb([len(starts), len(marks), len(self.runs), relative, pack_integers(numbers), planes])
+            msgpack.packb(
+                [
+                    len(self.spans),
+                    len(gaps),
+                    len(values),
+                    relative,
+                    pack_integers(np.concatenate(lists)),
+                    planes,
+                ]
+            )
         )
 
     @classmethod
     def unpack(cls, data: Bytes, shape: tuple[int, ...], dtype: np.dtype) -> "Verbatim":
-        spans, marks, runs, relative, packed, planes = unpack(data, int, int, int, bool, bytes, bytes)
+        count, marks, runs, relative, packed, planes = unpack(data, int, int, int, bool, bytes, bytes)
         pixels, fault = shape[0] * shape[1], "a list of verbatim samples does not fit its strip"
         require(
-            0 < spans <= pixels and 0 <= marks <= pixels * shape[2] and 0 < runs <= pixels * shape[2], fault
+            0 < count <= pixels and 0 <= marks <= count * shape[2] and 0 < runs <= pixels * shape[2], fault
         )
-        numbers = unpack_integers(packed, 2 * spans + marks + runs)
-        require(numbers.min() >= 0 and numbers.max() < pixels * shape[2] + 2, fault)
-        kinds, lengths, gaps, runs = np.split(numbers + 1, np.cumsum([spans, spans, marks]))
-        require(kinds.max() <= 3 and lengths.sum() == pixels, fault)
-        kinds = np.repeat(kinds - 1, lengths)
-        whole, some = (kinds == 1).reshape(shape[:2]), np.flatnonzero(kinds == 2)
-        bands = np.zeros((len(some), shape[2]), bool)
-        require(gaps.sum() <= bands.size, fault)
-        bands.ravel()[gaps.cumsum() - 1] = True
-        if relative:
-            np.logical_xor.accumulate(bands, out=bands)
-        planes = inflate(planes, len(runs) * dtype.itemsize)
-        require(
-            runs.sum() == whole.sum() * shape[2] + bands.sum() and len(planes) == len(runs) * dtype.itemsize,
-            fault,
+        numbers = unpack_integers(packed, 3 * count + marks + runs)
+        require(numbers.min() >= 0 and numbers.max() <= pixels * shape[2], fault)
+        before, lengths, partial, gaps, sizes = np.split(numbers, np.cumsum([count, count, count, marks]))
+        spans, ends = np.stack([before, lengths + 1], 1).cumsum().reshape(-1, 2), (sizes + 1).cumsum()
+        patterns, some = (
+            np.ones((count, shape[2]), bool),
+            np.zeros((np.count_nonzero(partial), shape[2]), bool),
         )
-        values = np.frombuffer(planes, np.uint8).reshape(dtype.itemsize, -1).T.ravel().view(_little(dtype))
-        return cls(whole, some, bands, values, runs)
+        require(spans[-1, 1] <= pixels and (gaps + 1).sum() <= some.size, fault)
+        some.ravel()[(gaps + 1).cumsum() - 1] = True
+        patterns[partial > 0] = np.logical_xor.accumulate(some) if relative else some
+        planes = inflate(planes, runs * dtype.itemsize)
+        require(ends[-1] == _count(spans, patterns) and len(planes) == runs * dtype.itemsize, fault)
+        values = np.frombuffer(planes, np.uint8).reshape(dtype.itemsize, -1).T.ravel()
+        return cls(shape, spans, patterns, values.view(dtype.newbyteorder("<")), ends)
 
 
-def _little(dtype: np.dtype) -> np.dtype:
-    return dtype.newbyteorder("<")
+def _count(spans: np.ndarray, patterns: np.ndarray) -> int:
+    return int((spans[:, 1] - spans[:, 0]) @ patterns.sum(1))

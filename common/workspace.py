@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from .kernels.memory import aligned
+from .kernels.products import COMPONENT_PITCH, PANEL
 from .kernels.projection import BLOCK
 from .kernels.rans import Writer
 from .kernels.residuals import MAX_ORDER, Tiles
-from .kernels.spectral import COMPONENT_PITCH, PANEL
 from .kernels.tiles import TILE_PITCH
 from .kernels.vectors import LANES
 
@@ -40,8 +40,8 @@ class Workspace:
     def levels(self, count: int, name: str = "levels") -> np.ndarray:
         return self.array(name, (count, BLOCK, LANES), np.int32)
 
-    def tile(self, bands: int, name: str = "tile") -> np.ndarray:
-        return self.array(name, (whole_panels(bands), TILE_PITCH, LANES))
+    def tile(self, bands: int, name: str = "tile", dtype: Any = np.float32) -> np.ndarray:
+        return self.array(name, (whole_panels(bands), TILE_PITCH, LANES), dtype)
 
     def tiles(self, bands: int) -> Tiles:
         misses = self.tile(MAX_ORDER + bands, "misses")

@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..common.basis import Basis
+from ..common.kernels.products import COMPONENT_PITCH
 from ..common.kernels.projection import BLOCK, Stages, fill_holes, project
-from ..common.kernels.spectral import COMPONENT_PITCH, analyse, panels
+from ..common.kernels.spectral import Forward, analyse
 from ..common.kernels.vectors import LANES
 from ..common.workspace import Workspace, whole_panels
 from .segments import Segment, Strip
@@ -18,12 +19,14 @@ class Observer:
         self.samples, self.places = segment.grid.samples(self.filled, False), self.groups.places(self.filled)
         self._stages, self._space = stages, space
 
-    def _fill(
-        self, group: int, centre: np.ndarray, rows: np.ndarray, target: np.ndarray, count: int
-    ) -> np.ndarray:
+    def _fill(self, group: int, forward: Forward, target: np.ndarray, count: int) -> np.ndarray:
         """Gives the group's energy about 0, about the centre, and in the components."""
         places, space = self.places[group], self._space
-        energies = analyse(self.samples, places, centre, rows, space.tile(len(centre)), target)
+        tile, pairs = (
+            space.tile(len(forward.centre)),
+            space.tile(len(forward.centre) // 2 + 1, "pairs", np.int32),
+        )
+        energies = analyse(self.samples, places, forward, tile, pairs, target)
         if self.groups.counts[group] < BLOCK * self.groups.blocks[group]:
             fill_holes(places, target[:count], space.spare)
         project(self._stages, target[:count], space.spare)
@@ -32,7 +35,7 @@ class Observer:
     def observe(self, group: int, basis: Basis) -> tuple[np.ndarray, float, float]:
         """Gives the observations, the group's energy, and how much of it the basis misses."""
         target = self._space.components(basis.count)
-        power, centred, kept = self._fill(group, basis.centre, basis.forward, target, basis.count)
+        power, centred, kept = self._fill(group, basis.forward, target, basis.count)
         return target[: basis.count], power, centred - kept
 
 
@@ -48,10 +51,10 @@ class Recorder(Observer):
 
     def extend(self, basis: Basis) -> None:
         """The basis has to start with the components so far, which fill whole panels."""
-        first, rows = self.count, panels(basis.vectors[:, self.count :].T)
+        first, forward = self.count, Forward.of(basis.vectors[:, self.count :], basis.centre)
         for group, (target, energies) in enumerate(zip(self.observations, self._energies, strict=True)):
             before = energies[2] if first else 0
-            energies[:] = self._fill(group, basis.centre, rows, target[first:], basis.count - first)
+            energies[:] = self._fill(group, forward, target[first:], basis.count - first)
             energies[2] += before
         self.count = basis.count
 

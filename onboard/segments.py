@@ -1,7 +1,7 @@
 """A segment made ready for coding: its strips, their no-data, its grid and its spectrum."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,9 +9,9 @@ import numpy as np
 from ..common.blocks import SIDE, Groups, groups_of
 from ..common.grid import MAX_EXPONENT, REACH, Grid, limits
 from ..common.header import Header
-from ..common.kernels.pixels import energies, gather_runs
-from ..common.layouts import as_bits, as_stored, interleave_of, working_type
-from ..common.nodata import find_nodata, largest_valid, nodata_sample
+from ..common.kernels.pixels import gather_runs
+from ..common.layouts import as_bits, empty_cube, interleave_of, working_type
+from ..common.nodata import find_nodata, measure_errors, nodata_sample, survey_nodata
 from ..common.threads import Workers
 from ..common.verbatim import Verbatim
 from .settings import Effort
@@ -31,17 +31,11 @@ class Strip:
 
     @classmethod
     def of(cls, samples: np.ndarray, nodata: np.generic | None, mask: np.ndarray | None = None) -> "Strip":
-        if (found := find_nodata(samples, nodata)) is not None:
-            mask = found if mask is None else found | mask
-        strip = cls(samples, None if mask is None else Verbatim.of(samples, mask))
-        if samples.itemsize <= 2:
-            return strip
-        if mask is None:
-            return replace(strip, low=float(samples.min()), high=float(samples.max()))
-        if mask.all():
-            return strip
-        valid = np.where(mask, samples[np.unravel_index(mask.argmin(), mask.shape)], samples)
-        return replace(strip, low=float(valid.min()), high=float(valid.max()))
+        found, low, high = None, math.inf, -math.inf
+        if nodata is not None or samples.itemsize > 2:
+            found, low, high = survey_nodata(samples, nodata)
+        mask = found if mask is None else mask if found is None else found | mask
+        return cls(samples, None if mask is None else Verbatim.of(samples, mask), low, high)
 
     @property
     def absent(self) -> np.ndarray:
@@ -67,7 +61,7 @@ class Segment:
         self.pixels = sum(strip.pixels for strip in self.strips)
         # In a small lossy scene, fitting the spectrum would take most of the time.
         hurried = len(self.strips) == 1 and header.fidelity.mode in ("rate", "snr") and not effort.searches
-        self._runs = self._choose_runs(effort.sample_pixels // (4 if hurried else 1))
+        self._runs = self._choose_runs(effort.sample_pixels * (3 if hurried else 8) // 8)
         self.grid = Grid.of(header.dtype, []) if header.dtype.itemsize <= 2 else self._fit_grid()
 
     def _choose_runs(self, pixels: int) -> np.ndarray:
@@ -89,7 +83,7 @@ class Segment:
 
     @property
     def _has_partial_pixels(self) -> bool:
-        return any(strip.nodata and len(strip.nodata.some) for strip in self.strips)
+        return any(strip.nodata and strip.nodata.partial.any() for strip in self.strips)
 
     def gather(self, runs: np.ndarray) -> np.ndarray:
         """The samples of pixels that are given by number, 16 to a row."""
@@ -106,10 +100,9 @@ class Segment:
         low, high = min(strip.low for strip in self.strips), max(strip.high for strip in self.strips)
         if low > high:
             return Grid(0, 0, 0, 0)
-        values = self.gather(self._runs[:: len(self._runs) // 32 + 1]).ravel()
-        if (mask := find_nodata(values, self.nodata)) is not None:
-            values = values[~mask]
-        values = values.astype(np.float64)
+        values = self.gather(self._runs[:: len(self._runs) // 32 + 1])
+        mask = find_nodata(values, self.nodata)
+        values = (values.ravel() if mask is None else values[~mask]).astype(np.float64)
         unit, precision = _lattice(np.append(values, [low, high]), self.lines.dtype)
         if self.header.fidelity.mode in ("lossless", "max_error"):
             # A few wild samples must not coarsen the grid. They go verbatim instead.
@@ -132,13 +125,13 @@ class Segment:
         with one_blas_thread():
             if self.pixels > bands and not self._has_partial_pixels:
                 return self._fit_whole_pixels()
-            samples = self.gather(self._runs).reshape(-1, bands)[: self.pixels]
-            missing = find_nodata(samples, self.nodata)
-            missing = np.zeros(samples.shape, bool) if missing is None else missing
+            samples = self.gather(self._runs).reshape(1, -1, bands)[:, : self.pixels]
+            mask = find_nodata(samples, self.nodata)
+            samples, missing = samples[0], np.zeros(samples.shape[1:], bool) if mask is None else mask[0]
             pixels = self.grid.place(np.where(missing, 0, samples)).astype(np.float64)
             mean = pixels.sum(0, where=~missing) / np.maximum((~missing).sum(0), 1)
             spectrum = _fit(np.where(missing, mean, pixels))
-            for _ in range(3 if missing.any() else 0):
+            for _ in range(3 if missing[:, spectrum.varies].any() else 0):
                 spectrum = _fit(spectrum.infer(pixels, missing))
             return spectrum
 
@@ -160,16 +153,29 @@ class Segment:
 
     def filled(self, strip: Strip) -> np.ndarray:
         """A strip in which a pixel that lacks some bands has the likeliest values there."""
-        if not strip.nodata or not len(strip.nodata.some):
+        if not (nodata := strip.nodata) or not nodata.partial.any():
             return strip.samples
-        at, missing = np.divmod(strip.nodata.some, strip.samples.shape[1]), strip.nodata.bands
-        filled, pixels, grid = strip.samples.copy("K"), strip.samples[at], self.grid
-        likely = self.spectrum.infer(grid.place(np.where(missing, 0, pixels)), missing)[missing]
-        pixels[missing] = ((np.rint(likely).clip(grid.low, grid.high) + grid.offset) * grid.step).clip(
-            *limits(pixels.dtype)
-        )
-        filled[at] = pixels
+        filled, spectrum = strip.samples.copy("K"), self.spectrum
+        patterns = nodata.patterns & nodata.partial[:, None]
+        for band in np.flatnonzero(patterns.any(0) & ~spectrum.varies):
+            np.copyto(
+                filled[..., band],
+                self._as_samples(spectrum.mean[band]),
+                where=nodata.by_pixel(patterns[:, band]),
+            )
+        spans = nodata.by_pixel((patterns & spectrum.varies).any(1) * np.arange(1, len(patterns) + 1))
+        pixels, missing = filled[spans > 0], patterns[spans[spans > 0] - 1]
+        likely = spectrum.infer(self.grid.place(np.where(missing, 0, pixels)), missing)
+        pixels[missing] = self._as_samples(likely[missing])
+        filled[spans > 0] = pixels
         return filled
+
+    def _as_samples(self, values: np.ndarray) -> np.ndarray:
+        grid, dtype = self.grid, self.lines.dtype
+        return np.asarray(
+            ((np.rint(values).clip(grid.low, grid.high) + grid.offset) * grid.step).clip(*limits(dtype)),
+            dtype,
+        )
 
     def probe(self, count: int) -> Strip:
         """About `count` blocks from all over the segment, as a strip of their own."""
@@ -191,17 +197,12 @@ class Segment:
         samples, holes = self.gather(np.where(runs < 0, runs.max(), runs)), runs[..., None] < 0
         return Strip.of(samples, self.nodata, np.broadcast_to(holes, samples.shape) if holes.any() else None)
 
-    def energies(self, strip: Strip, rebuilt: np.ndarray) -> tuple[float, float]:
-        """The summed squares of a strip's valid samples, and of their errors."""
-        order, dtype = interleave_of(strip.samples), strip.samples.dtype.newbyteorder("=")
-        flat = (as_stored(cube, order, dtype).ravel() for cube in (strip.samples, rebuilt))
-        power, error = energies(
-            *flat, math.inf if self.nodata is None else float(self.nodata), largest_valid(dtype)
-        )
-        return power, error
-
     def power(self) -> float:
-        return sum(self.workers.all(lambda strip: self.energies(strip, strip.samples)[0], self.strips))
+        return sum(
+            self.workers.all(
+                lambda own: measure_errors(own.samples, own.samples, self.nodata).power, self.strips
+            )
+        )
 
 
 def spread(count: int, among: int) -> np.ndarray:
@@ -211,14 +212,16 @@ def spread(count: int, among: int) -> np.ndarray:
 
 
 def _ready(lines: np.ndarray) -> np.ndarray:
-    """As kernels take it: aligned, and with strides that are whole samples and not negative."""
+    """As kernels take it: aligned, and with no negative stride, and with samples or bands side by side."""
     lines, dtype = np.asarray(lines), working_type(lines.dtype)
-    if (
-        lines.dtype != dtype
-        or not lines.flags.aligned
-        or any(n < 0 or n % dtype.itemsize for n in lines.strides)
-    ):
-        lines = lines.astype(dtype)
+    usable = (
+        lines.dtype == dtype
+        and lines.flags.aligned
+        and all(n >= 0 and n % dtype.itemsize == 0 for n in lines.strides)
+    )
+    if not usable or dtype.itemsize not in lines.strides[1:]:
+        copy = empty_cube(lines.shape, dtype, interleave_of(lines))
+        copy[:], lines = lines, copy
     lines = lines.view()
     lines.flags.writeable = False
     return lines

@@ -21,7 +21,7 @@ class Effort:
 
 
 EFFORTS = {
-    "fast": Effort(12288, 32, 1, False, 1.0, 0.08, 0.004, False),
+    "fast": Effort(8192, 32, 1, False, 1.0, 0.25, 0.004, False),
     "best": Effort(65536, 64, 2, True, 0.63, 0.0, 0.0, True),
 }
 

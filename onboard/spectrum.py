@@ -44,6 +44,11 @@ class Spectrum:
         return cls(mean, sizes**2 / len(pixels), vectors.T)
 
     @cached_property
+    def varies(self) -> np.ndarray:
+        """Which bands do."""
+        return np.asarray((np.square(self.vectors) * self.variances).sum(1) > 1e-4)
+
+    @cached_property
     def precision(self) -> np.ndarray:
         floor = max(self.variances[0] * 1e-7, 0.1)
         gains = 1 / floor - 1 / (self.variances + floor)
@@ -52,9 +57,10 @@ class Spectrum:
     def infer(self, pixels: np.ndarray, missing: np.ndarray) -> np.ndarray:
         """The pixels, with the likeliest values in place of the missing ones."""
         centred, bands = np.where(missing, 0, pixels - self.mean), len(self.mean)
-        varies = np.square(self.vectors) @ self.variances > 1e-6
+        with one_blas_thread():
+            precision = self.precision
         infer_missing(
-            centred, missing & varies, self.precision, np.empty(bands, np.int64), np.empty((3, bands))
+            centred, missing & self.varies, precision, np.empty(bands, np.int64), np.empty((3, bands))
         )
         return centred + self.mean
 

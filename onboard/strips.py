@@ -17,7 +17,7 @@ from ..common.kernels.residuals import write_residual
 from ..common.layouts import as_bits, empty_cube, interleave_of
 from ..common.levels import Levels, rebuild_components
 from ..common.model import Model
-from ..common.nodata import restore_nodata
+from ..common.nodata import measure_errors, restore_nodata
 from ..common.verbatim import Verbatim
 from ..common.words import Words
 from ..common.workspace import Workspace, workspace
@@ -129,7 +129,8 @@ class _Rebuilt(_Tally):
 
     def finish(self, bodies: list[bytes]) -> Coded:
         restore_nodata(self.rebuilt, self.segment.nodata, self.strip.nodata)
-        return Coded(bodies, *self.segment.energies(self.strip, self.rebuilt), self.missed)
+        errors = measure_errors(self.strip.samples, self.rebuilt, self.segment.nodata)
+        return Coded(bodies, errors.power, errors.error, self.missed)
 
 
 class _Residual(_Rebuilt):
@@ -190,6 +191,8 @@ class _Residual(_Rebuilt):
             fine,
         )
         restore_nodata(rebuilt, nodata, self.strip.nodata)
+        if min(errors) > 0 and measure_errors(source, rebuilt, nodata).largest <= min(errors):
+            return b"", fine[:size].tobytes()
         wrong = as_bits(rebuilt) != as_bits(source)
         if any(errors):
             with np.errstate(invalid="ignore", over="ignore"):

@@ -43,6 +43,7 @@ def code_fine(
     A writer takes the places from `source`, and needs 7 bytes of `data` for each.
     """
     waiting = held = size = 0
+    step = 1 / lattice.scale
     for i in range(rebuilt.shape[0]):
         for j in range(rebuilt.shape[1]):
             for k in range(rebuilt.shape[2]):
@@ -62,7 +63,7 @@ def code_fine(
                     while held >= 8:
                         data[size] = waiting & 255
                         waiting, held, size = waiting >> 8, held - 8, size + 1
-                value = (cell + (place * _FRACTIONS[count] - 0.5)) / lattice.scale
+                value = (cell + (place * _FRACTIONS[count] - 0.5)) * step
                 rebuilt[i, j, k] = min(max(value, lattice.smallest), lattice.largest)
     if held and not reading:
         data[size], size = waiting, size + 1

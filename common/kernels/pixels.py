@@ -3,8 +3,8 @@
 import numpy as np
 
 from .jit import inline, kernel
-from .memory import load, new_square
-from .vectors import LANES, Vec, cast, magnitude, total, where
+from .memory import load, new_square, store
+from .vectors import LANES, Vec, cast, fma, highest, lane_bits, least, magnitude, most, total, where
 
 LEFT, ABOVE = 1, 2
 
@@ -74,25 +74,103 @@ def weighted_sum(values: np.ndarray, outer: np.ndarray, middle: np.ndarray, inne
 
 
 @inline
-def _squares(original: Vec, rebuilt: Vec, nodata: float, limit: float) -> tuple[Vec, Vec]:
-    value = cast(original, np.float64)
-    valid, miss = (magnitude(value) < limit) & (value != nodata), value - cast(rebuilt, np.float64)
-    return where(valid, value * value, 0), where(valid, miss * miss, 0)
+def _is_valid(value: Vec, nodata: float, limit: float) -> Vec:
+    """With no no-data value, `nodata` is infinite."""
+    return (magnitude(value) < limit) & (value != nodata)
 
 
 @kernel
-def energies(original: np.ndarray, rebuilt: np.ndarray, nodata: float, limit: float) -> tuple[float, float]:
-    """The summed squares of the valid samples, and of their errors. No no-data is an infinite one."""
-    power = error = cast(0, np.float64)
-    whole, last = len(original) // LANES * LANES, new_square(original)
+def survey(samples: np.ndarray, nodata: float, limit: float, mask: np.ndarray) -> tuple[float, float, bool]:
+    """Mark what is no data, among 16 samples or more. Gives the range of the rest, and if any is marked."""
+    low, high, marked = cast(np.inf, np.float64), cast(-np.inf, np.float64), 0
+    for start in range(0, len(samples), LANES):
+        at = min(start, len(samples) - LANES)
+        value = cast(load(samples, at), np.float64)
+        valid = _is_valid(value, nodata, limit)
+        low, high = where(valid, least(value, low), low), where(valid, most(value, high), high)
+        store(cast(where(valid, 0, 1), mask), mask, at)
+        marked |= lane_bits(valid) ^ 0xFFFF
+    return -highest(0 - low), highest(high), marked != 0
+
+
+@inline
+def _marked(pattern: np.ndarray, bands: np.ndarray) -> int:
+    count = 0
+    for band in range(len(pattern)):
+        bands[count] = band
+        count += pattern[band]
+    return count
+
+
+@kernel
+def collect_runs(
+    strip: np.ndarray,
+    spans: np.ndarray,
+    patterns: np.ndarray,
+    bands: np.ndarray,
+    values: np.ndarray,
+    ends: np.ndarray,
+) -> int:
+    """The samples that each span of pixels marks, as runs of one value. Gives the number of runs."""
+    runs = seen = 0
+    for span in range(len(spans)):
+        count = _marked(patterns[span], bands)
+        for pixel in range(spans[span, 0], spans[span, 1]):
+            samples = strip[pixel // strip.shape[1], pixel % strip.shape[1]]
+            for at in range(count):
+                if runs == 0 or samples[bands[at]] != values[np.uint64(runs - 1)]:
+                    values[runs], ends[max(runs - 1, 0)], runs = samples[bands[at]], seen + at, runs + 1
+            seen += count
+    ends[runs - 1] = seen
+    return runs
+
+
+@kernel
+def spread_runs(
+    strip: np.ndarray,
+    spans: np.ndarray,
+    patterns: np.ndarray,
+    bands: np.ndarray,
+    values: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    """Put them back. No run is empty, and the last ends with the last sample."""
+    run = seen = 0
+    for span in range(len(spans)):
+        count = _marked(patterns[span], bands)
+        for pixel in range(spans[span, 0], spans[span, 1]):
+            samples = strip[pixel // strip.shape[1], pixel % strip.shape[1]]
+            for at in range(count):
+                if seen + at == ends[np.uint64(run)]:
+                    run += 1
+                samples[bands[at]] = values[np.uint64(run)]
+            seen += count
+
+
+@inline
+def _add_squares(
+    sums: tuple[Vec, Vec, Vec], original: Vec, rebuilt: Vec, nodata: float, limit: float
+) -> tuple[Vec, Vec, Vec]:
+    value = cast(original, np.float64)
+    valid = _is_valid(value, nodata, limit)
+    value, miss = where(valid, value, 0), where(valid, value - cast(rebuilt, np.float64), 0)
+    return fma(value, value, sums[0]), fma(miss, miss, sums[1]), most(magnitude(miss), sums[2])
+
+
+@kernel
+def measure(
+    original: np.ndarray, rebuilt: np.ndarray, nodata: float, limit: float
+) -> tuple[float, float, float]:
+    """The summed squares of the valid samples and of their errors, and the largest error."""
+    zero = cast(0, np.float64)
+    whole, last, sums = len(original) // LANES * LANES, new_square(original), (zero, zero, zero)
     for at in range(0, whole, LANES):
-        squares = _squares(load(original, at), load(rebuilt, at), nodata, limit)
-        power, error = power + squares[0], error + squares[1]
+        sums = _add_squares(sums, load(original, at), load(rebuilt, at), nodata, limit)
     last[:2] = 0
     for at in range(whole, len(original)):
         last[0, at - whole], last[1, at - whole] = original[at], rebuilt[at]
-    squares = _squares(load(last, 0), load(last, 1), nodata, limit)
-    return total(power + squares[0]), total(error + squares[1])
+    sums = _add_squares(sums, load(last, 0), load(last, 1), nodata, limit)
+    return total(sums[0]), total(sums[1]), highest(sums[2])
 
 
 @kernel

@@ -276,3 +276,9 @@ def total(vector: Any) -> Any:
         return out.ir.extract_element(value, I32(0))
 
     return vector.dtype, emit
+
+
+@primitive
+def highest(vector: Any) -> Any:
+    """The largest lane of floats."""
+    return vector.dtype, lambda out, value: out.call("vector.reduce.fmax.", value.type.element, value)
