@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from . import coding, inspection, link, simulate, train
+from . import coding, inspection, link, simulate, sweep, train, train_ddsr
 from .console import say, set_up_console
 from .status import exit_on_error
 
@@ -21,11 +21,13 @@ app.command()(coding.encode)
 app.command()(coding.decode)
 app.command()(inspection.info)
 app.command()(inspection.compare)
+app.command()(sweep.sweep)
 app.command()(link.send)
 app.command()(link.receive)
 app.command()(link.keygen)
 app.command()(simulate.simulate)
 app.command()(train.train)
+app.command()(train_ddsr.train_ddsr)
 
 
 def _show_version(asked: bool) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from ..common.errors import OptionError
 from . import options
 from .coding import describe_size
 from .console import progress_bar, say, say_json, say_table
@@ -17,13 +18,16 @@ if TYPE_CHECKING:
 
 
 def info(
-    file: Annotated[Path, Argument(metavar="FILE", help="A .clk stream, an ENVI cube or a .npy file.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="A .clk stream, or a cube.")],
+    variable: options.Variable = None,
+    axes: options.Axes = None,
     json: options.Json = False,
 ) -> None:
     """Describe a stream or a cube. A stream shows its fidelity without the original."""
+    from ..common.files import Choice
     from ..ground.facts import describe
 
-    facts = describe(file)
+    facts = describe(file, Choice(variable, axes))
     if json:
         say_json(facts)
         return
@@ -64,23 +68,49 @@ def _stream_rows(facts: dict[str, Any]) -> dict[str, str]:
 
 
 def compare(
-    original: Annotated[Path, Argument(metavar="A", help="The original: ENVI or .npy.")],
+    original: Annotated[Path, Argument(metavar="A", help="The original cube.")],
     rebuilt: Annotated[Path, Argument(metavar="B", help="The other cube, or a .clk stream.")],
     by_band: Annotated[bool, Option("--by-band", help="List each band's PSNR and maximum error.")] = False,
     peak: Annotated[
         float | None,
         Option(metavar="VALUE", help="Of the PSNR. The default is full scale, or for floats A's largest."),
     ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Write a page of plots, maps and the worst pixels.")
+    ] = None,
     nodata: options.Nodata = None,
+    variable: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="As for `encode`. The first is A's, and a second is B's."),
+    ] = None,
+    axes: Annotated[list[str] | None, Option(metavar="ORDER", help="Likewise.")] = None,
     json: options.Json = False,
+    force: options.Force = False,
 ) -> None:
     """Measure B against A: SNR, PSNR by band, spectral angle and maximum error."""
-    from ..common.files import open_scene
+    from ..common.files import Choice, is_stream, open_scene, scene_files
+    from ..common.outputs import check_targets, write_file
     from ..ground.compare import compare as measure
+    from ..ground.error_map import ErrorMap
 
-    scene = open_scene(original, nodata)
+    if len(variable or []) > 2 or len(axes or []) > 2:
+        raise OptionError("--variable and --axes may be given twice at most: for A, and then for B")
+    first, second, *_ = map(Choice, [*(variable or []), None, None], [*(axes or []), None, None])
+    scene = open_scene(original, nodata, first)
+    other = rebuilt if is_stream(rebuilt) else open_scene(rebuilt, nodata, second)
+    error_map = ErrorMap(scene.cube.shape) if report else None
+    if report:
+        if report.suffix.lower() not in (".html", ".htm"):
+            raise OptionError(f"the report is a web page, so name it {report.stem}.html")
+        check_targets([report], force=force, inputs=[*scene_files(original), rebuilt])
     with progress_bar("comparing", len(scene.cube)) as advance:
-        result = measure(scene, rebuilt, nodata=nodata, peak=peak, progress=advance)
+        result = measure(scene, other, nodata=nodata, peak=peak, progress=advance, error_map=error_map)
+    if report and error_map:
+        from ..ground.comparison_report import comparison_report
+
+        title = f"{rebuilt.name} (B) against {original.name} (A)"
+        page = comparison_report(title, _comparison_rows(result), result, error_map, scene.fields)
+        write_file(report, page, force=force)
     if json:
         say_json({"identical": result.identical, "mean_psnr": result.mean_psnr} | asdict(result))
         return

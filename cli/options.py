@@ -40,6 +40,14 @@ Nodata = Annotated[
     float | None,
     Option("--nodata", metavar="VALUE", help="The no-data value, in place of the header's."),
 ]
+Variable = Annotated[
+    str | None,
+    Option("--variable", metavar="NAME", help="The cube, in a NetCDF, HDF5 or .mat file that has several."),
+]
+Axes = Annotated[
+    str | None,
+    Option("--axes", metavar="ORDER", help="Such as bands,lines,samples, where the file does not say."),
+]
 Threads = Annotated[
     int | None, Option("--threads", metavar="N", min=1, help="Threads to use. The default is every core.")
 ]

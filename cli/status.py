@@ -11,6 +11,7 @@ from .console import warn
 FAILED = 1
 WRONG_USAGE = 2
 INCOMPLETE = 3  # an output was written, but is not whole
+EXPECTED = (CubelinkError, OSError, MemoryError)  # anything else is a bug, and shows its traceback
 
 
 @contextmanager
@@ -19,14 +20,12 @@ def exit_on_error() -> Iterator[None]:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         yield
-    except CubelinkError as error:
-        _fail(error, WRONG_USAGE if isinstance(error, OptionError) else FAILED)
-    except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error, FAILED)
-    except MemoryError:
-        _fail("there is not enough memory", FAILED)
+    except EXPECTED as error:
+        warn(f"cubelink: {explain(error)}")
+        sys.exit(WRONG_USAGE if isinstance(error, OptionError) else FAILED)
 
 
-def _fail(message: object, status: int) -> None:
-    warn(f"cubelink: {message}")
-    sys.exit(status)
+def explain(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+    return "there is not enough memory" if isinstance(error, MemoryError) else str(error)

@@ -21,7 +21,7 @@ from .layouts import AXES
 from .scene import INTERLEAVES, MAX_FIELD_BYTES, MAX_MARGIN_BYTES, check_dtype, check_shape
 
 DATA_SUFFIXES = tuple(f".{suffix}" for suffix in (*envi.KNOWN_EXTS, *INTERLEAVES))
-_LAYOUT_KEYS = ("samples", "lines", "bands", "header offset", "data type", "interleave", "byte order")
+LAYOUT_KEYS = ("samples", "lines", "bands", "header offset", "data type", "interleave", "byte order")
 _SIGNATURE = re.compile(r"^[ \t]*ENVI\b.*", re.IGNORECASE | re.MULTILINE)
 _OPENING = re.compile(r"[\w ]+=\s*\{")
 
@@ -64,14 +64,14 @@ def parse_header(text: str) -> tuple[Layout, dict[str, str]]:
         if key == COMMENTS:
             comments.append(value)
         elif name in entries and entries[name][1] != value:
-            if name in _LAYOUT_KEYS:
+            if name in LAYOUT_KEYS:
                 raise InputError(f"'{name}' is given twice, as {entries[name][1]} and as {value}")
             # Readers take the last, so the earlier one lives on as a comment.
             comments += [f"; {line}" for line in " = ".join(entries[name]).split("\n")]
         if key != COMMENTS:
             entries[name] = key, value
     layout = _layout({name: value for name, (_, value) in entries.items()})
-    fields = dict(entry for name, entry in entries.items() if name not in _LAYOUT_KEYS)
+    fields = dict(entry for name, entry in entries.items() if name not in LAYOUT_KEYS)
     return layout, fields | ({COMMENTS: "\n".join(comments)} if comments else {})
 
 
@@ -80,7 +80,7 @@ def format_header(layout: Layout, fields: dict[str, str]) -> bytes:
     data_type = envi.dtype_to_envi[np.dtype(layout.dtype.name).char]
     big_endian = int(layout.dtype.str[0] == ">")
     values = samples, lines, bands, layout.offset, data_type, layout.interleave, big_endian
-    rows = ["ENVI", *(f"{key} = {value}" for key, value in zip(_LAYOUT_KEYS, values, strict=True))]
+    rows = ["ENVI", *(f"{key} = {value}" for key, value in zip(LAYOUT_KEYS, values, strict=True))]
     if lookup(fields, "file type") is None:
         rows.append("file type = ENVI Standard")
     for key, value in fields.items():
@@ -97,7 +97,7 @@ def _rows(key: str, value: str) -> list[str]:
         sound = list(_entries(row)) == [(key, value)] and "\r" not in row
     except InputError:
         sound = False
-    return [row] if sound and canonical(key) not in _LAYOUT_KEYS else _rows(COMMENTS, row)
+    return [row] if sound and canonical(key) not in LAYOUT_KEYS else _rows(COMMENTS, row)
 
 
 def _split_at_signature(text: str) -> tuple[str, str]:
@@ -116,7 +116,7 @@ def _entries(text: str) -> Iterator[tuple[str, str]]:
     for row in rows:
         key, equals, value = (part.strip() for part in row.partition("="))
         if key.startswith(";") or not (key and equals):
-            if canonical(row[:40].replace(":", " ")).rpartition(" ")[0] in _LAYOUT_KEYS:
+            if canonical(row[:40].replace(":", " ")).rpartition(" ")[0] in LAYOUT_KEYS:
                 raise InputError(f"the line {row.strip()[:40]!r} needs an '=' between its key and its value")
             if row.strip():
                 yield COMMENTS, row.strip() if key.startswith(";") else f"; {row.strip()}"
@@ -147,7 +147,9 @@ def _layout(values: dict[str, str]) -> Layout:
     if "spectral library" in canonical(values.get("file type", "")):
         raise InputError("this is an ENVI spectral library, a list of spectra and not an image")
     if canonical(values.get("file type", "")) in ("tiff", "envi meta file"):
-        raise InputError(f"the header stands for a file of type {values['file type']}, not for raw samples")
+        raise InputError(
+            f"the header stands for a file of type {values['file type']}, not raw samples. Name that file."
+        )
     if values.get("file compression", "0") != "0":
         raise InputError("the data file is compressed. Unpack it with gunzip, and remove 'file compression'.")
     for name in ("major frame offsets", "minor frame offsets"):

@@ -1,10 +1,15 @@
 """A scene's header fields: ENVI keys and values, each as it was written."""
 
+import re
 from collections.abc import Iterable
 
 from .errors import InputError
 
 COMMENTS = ";"  # the key under which a header's comment lines travel
+OMITTED = "cubelink omitted"  # what else the source file held
+_CODES = "00|0A|0D|25|2C|7B|7D"
+_SPECIAL = re.compile(rf"[\0\n\r,{{}}]|%(?={_CODES})")
+_ESCAPED = re.compile(f"%({_CODES})")
 
 
 def canonical(key: str) -> str:
@@ -52,8 +57,31 @@ def has_classes(fields: dict[str, str]) -> bool:
 
 def wavelengths_of(fields: dict[str, str], bands: int) -> list[float] | None:
     """A wavelength for each band, in the header's units, if it has them."""
+    return numbers_of(fields, "wavelength", bands)
+
+
+def numbers_of(fields: dict[str, str], name: str, count: int) -> list[float] | None:
+    """A list's numbers, if it has exactly so many."""
     try:
-        wavelengths = [float(item) for item in items(lookup(fields, "wavelength") or "")]
+        numbers = [float(item) for item in items(lookup(fields, name) or "")]
     except ValueError:
         return None
-    return wavelengths if len(wavelengths) == bands else None
+    return numbers if len(numbers) == count else None
+
+
+def number_text(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def listed(texts: Iterable[str]) -> str:
+    """A list of any texts. What would end an item or the list is written as in a URL, and no text as %00."""
+    return braced(_SPECIAL.sub(lambda found: f"%{ord(found[0]):02X}", text or "\0") for text in texts)
+
+
+def unlisted(value: str) -> list[str]:
+    return [_ESCAPED.sub(lambda found: chr(int(found[1], 16)), item).strip("\0") for item in items(value)]
+
+
+def discard(fields: dict[str, str], *names: str) -> None:
+    for key in [key for key in fields if canonical(key) in names]:
+        del fields[key]

@@ -1,39 +1,44 @@
-"""Opening a cube's file as a memory-mapped scene."""
+"""Opening a cube's file as a scene, whose samples stay on the disk until they are used."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
-from tokenize import TokenError
 
-import numpy as np
-
-from .envi import DATA_SUFFIXES, Layout, read_header
+from .envi import DATA_SUFFIXES, read_header
 from .errors import InputError
-from .fields import has_classes, nodata_of
+from .fields import nodata_of
+from .formats import FORMATS, read_format
+from .formats.choice import Choice
+from .formats.raw import map_scene
+from .formats.signatures import identify
 from .inputs import check_file, naming, reading
-from .layouts import AXES
 from .packets import MAGIC
-from .scene import MAX_MARGIN_BYTES, Scene, check_dtype, check_shape
+from .scene import Scene
+
+CUBE_SUFFIXES = (".hdr", *FORMATS)  # of the one file by which each cube in a folder is known
 
 
-def open_scene(path: str | Path, nodata: float | None = None) -> Scene:
-    """The scene in a .npy file, or in an ENVI pair named by either file. `nodata` overrides the header's."""
-    path = Path(path)
+def open_scene(path: str | Path, nodata: float | None = None, choice: Choice | None = None) -> Scene:
+    """The scene in a file, or in an ENVI pair named by either file. `nodata` overrides the file's."""
+    path, choice = Path(path), choice or Choice()
     with reading(path):
-        *header, data = scene_files(path)
-        return _open_envi(header[0], data, nodata) if header else replace(_open_npy(data), nodata=nodata)
+        *headers, data = scene_files(path)
+        if not headers:
+            return read_format(data, nodata, choice)
+        choice.check((), f"{path} (ENVI)")
+        layout, fields = read_header(headers[0])
+        if nodata is None:
+            with naming(headers[0]):
+                nodata = nodata_of(fields)
+        return map_scene(data, headers[0].name, layout, fields, nodata)
 
 
 def scene_files(path: str | Path) -> list[Path]:
-    """The files of the scene that `path` names: a header and its data file, or one .npy file."""
+    """The files of the scene that `path` names: a header and its data file, or one of another format."""
     path = Path(path)
     check_file(path)
-    match path.suffix.lower():
-        case ".npy":
-            return [path]
-        case ".hdr":
-            return [path, _data_file(path)]
-    return [_header_file(path), path]
+    if path.suffix.lower() in FORMATS:
+        return [path]
+    return [path, _data_file(path)] if path.suffix.lower() == ".hdr" else [_header_file(path), path]
 
 
 def data_candidates(header: Path) -> list[Path]:
@@ -68,8 +73,13 @@ def _header_file(data: Path) -> Path:
         raise InputError(f"{data} is a cubelink stream, not a cube. `cubelink decode` makes a cube of it.")
     headers = header_candidates(data)
     if not headers:
+        with reading(data):
+            known = identify(data)
         raise InputError(
-            f"{data} is not a .npy file, and has no ENVI header ({data.with_suffix('.hdr').name}) beside it"
+            f"{data}: {known}"
+            if known
+            else f"{data} has no ENVI header ({data.with_suffix('.hdr').name}) beside it,"
+            f" and its suffix is none of {', '.join(FORMATS)}"
         )
     return headers[0]
 
@@ -87,45 +97,3 @@ def _data_file(header: Path) -> Path:
         names = " or ".join(path.name for path in fitting)
         raise InputError(f"the data of {header} could be {names}. Name that file in place of the header.")
     return fitting[0]
-
-
-def _open_envi(header: Path, data: Path, nodata: float | None) -> Scene:
-    layout, fields = read_header(header)
-    _check_size(header, data, layout)
-    if nodata is None:
-        with naming(header):
-            nodata = nodata_of(fields)
-    whole = np.memmap(data, np.uint8, "r")
-    samples = np.ndarray(layout.file_shape, layout.dtype, whole, layout.offset)
-    return Scene(
-        samples.transpose(np.argsort(AXES[layout.interleave])),
-        fields,
-        layout.interleave,
-        nodata,
-        has_classes(fields),
-        whole[: layout.offset].tobytes(),
-        whole[layout.end :].tobytes(),
-    )
-
-
-def _check_size(header: Path, data: Path, layout: Layout) -> None:
-    size = data.stat().st_size
-    sizes = f"{data} holds {size:,} bytes, but {header.name} describes {layout.end:,} ({layout})"
-    if size < layout.end:
-        raise InputError(f"{sizes}. Was the copy cut short?")
-    if layout.offset + size - layout.end > MAX_MARGIN_BYTES:
-        raise InputError(f"{sizes}. At most {MAX_MARGIN_BYTES:,} may be other than samples.")
-
-
-def _open_npy(path: Path) -> Scene:
-    try:
-        cube = np.asarray(np.lib.format.open_memmap(path, "r"))
-    except (ValueError, OverflowError, TypeError, SyntaxError, TokenError) as error:  # its header is Python
-        raise InputError(f"{path} is cut short, or is not a .npy array of numbers ({error})") from None
-    if cube.ndim not in (2, 3):
-        raise InputError(f"{path} has the shape {cube.shape}, and a cube is (lines, samples, bands)")
-    cube = np.atleast_3d(cube)
-    with naming(path):
-        check_shape(*cube.shape)
-        check_dtype(cube.dtype)
-    return Scene(cube)

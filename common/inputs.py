@@ -28,6 +28,7 @@ def naming(*paths: str | Path) -> Iterator[None]:
     try:
         yield
     except (InputError, StreamError) as error:
-        if not paths or any(str(error).startswith((f"{path}:", f"{path} ")) for path in paths):
+        names = [*paths, *(Path(path).absolute() for path in paths)]
+        if not paths or any(str(error).startswith((f"{name}:", f"{name} ")) for name in names):
             raise
         raise type(error)(f"{', '.join(map(str, paths))}: {error}") from None

@@ -29,6 +29,19 @@ class Output:
         self._sync: Future[None] | None = None
         self._unsynced = 0
 
+    @property
+    def draft(self) -> Path:
+        """For a library that writes the file itself, in place."""
+        return self._draft
+
+    @contextmanager
+    def writing(self, *errors: type[Exception]) -> Iterator[None]:
+        """Turn such a library's errors into ours."""
+        try:
+            yield
+        except errors as error:
+            raise OutputError(f"cannot write {self.path}: {error.__cause__ or error}") from None
+
     def write(self, data: Bytes, at: int | None = None) -> None:
         """Write at an offset, or else where the last write ended."""
         if at is not None:

@@ -11,6 +11,7 @@ from ..common.errors import IncompleteError, InputError, OptionError
 from ..common.files import is_stream, open_scene
 from ..common.inputs import naming
 from ..common.scene import Scene
+from .error_map import ErrorMap
 from .files import open_stream
 
 Cube = np.ndarray | Scene | str | Path
@@ -29,6 +30,7 @@ class Comparison:
     max_error: float
     peak: float  # of the PSNR
     psnr_by_band: list[float]  # dB; NaN for a band with no data
+    rmse_by_band: list[float]
     max_error_by_band: list[float]
     mean_angle: float  # radians, between a pixel's two spectra
     max_angle: float
@@ -51,10 +53,12 @@ def compare(
     nodata: float | None = None,
     peak: float | None = None,
     progress: Callable[[int], None] | None = None,
+    error_map: ErrorMap | None = None,
 ) -> Comparison:
     """Compare two arrays, scenes or files. The second may be a .clk file, which is decoded as it goes.
 
     The peak defaults to the full scale of an integer type, and to the largest magnitude among floats.
+    An `error_map` is filled in on the way.
     """
     if peak is not None and not 0 < peak < math.inf:
         raise OptionError(f"the peak must be above 0, and {peak:g} was given")
@@ -71,7 +75,7 @@ def compare(
         sizes = (" x ".join(map(str, sizes)) for sizes in (first.cube.shape, shape))
         raise InputError(f"the cubes differ in lines x samples x bands: {' against '.join(sizes)}")
     nodata = next((value for value in (nodata, first.nodata, second_nodata) if value is not None), None)
-    sums = _Sums(shape[2], nodata)
+    sums = _Sums(shape[2], nodata, error_map)
     line, step = 0, max(1, _STEP_VALUES // (shape[1] * shape[2]))
     with naming(*names):
         try:
@@ -106,8 +110,8 @@ def holds_data(values: np.ndarray, nodata: float | None) -> np.ndarray:
 
 
 class _Sums:
-    def __init__(self, bands: int, nodata: float | None) -> None:
-        self.nodata = nodata
+    def __init__(self, bands: int, nodata: float | None, error_map: ErrorMap | None) -> None:
+        self.nodata, self.error_map = nodata, error_map
         self.counts = np.zeros(bands, np.int64)
         self.noise = np.zeros(bands)
         self.worst = np.zeros(bands)
@@ -135,7 +139,10 @@ class _Sums:
         # From the error's part across the spectrum: an arccosine would drown small angles in rounding.
         along = np.vecdot(signal, error)
         across = np.sqrt(np.maximum(power * np.vecdot(error, error) - along**2, 0))
-        angles = np.arctan2(across, power + along)[(power > 0) & (signal != -error).any(axis=1)]
+        angles, has_angle = np.arctan2(across, power + along), (power > 0) & (signal != -error).any(axis=1)
+        if self.error_map:
+            self.error_map.add(valid.reshape(-1, bands), signal, error, np.where(has_angle, angles, np.nan))
+        angles = angles[has_angle]
         self.spectra += len(angles)
         self.angle_sum += float(angles.sum())
         self.max_angle = max(self.max_angle, float(angles.max(initial=0)))
@@ -153,6 +160,7 @@ class _Sums:
             max_error=float(self.worst.max()),
             peak=peak,
             psnr_by_band=np.where(mse == 0, np.inf, 20 * np.log10(peak / np.sqrt(mse))).tolist(),
+            rmse_by_band=np.sqrt(mse).tolist(),
             max_error_by_band=self.worst.tolist(),
             mean_angle=self.angle_sum / max(self.spectra, 1),
             max_angle=self.max_angle,

@@ -6,21 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from ..common.files import is_stream, open_scene, scene_files
+from ..common.files import Choice, is_stream, open_scene, scene_files
+from ..common.formats import FORMATS
 from ..common.inputs import naming
 from .files import open_stream
 from .gaps import LAYER_NAMES, Gaps
 from .selection import Selection
 
 
-def describe(path: str | Path) -> dict[str, Any]:
+def describe(path: str | Path, choice: Choice | None = None) -> dict[str, Any]:
     """The layout and fields of a cube or a stream, and a stream's size, fidelity and gaps."""
     path = Path(path)
     if is_stream(path):
         return _describe_stream(path)
-    scene = open_scene(path)
+    scene = open_scene(path, None, choice)
     return {
-        "format": "ENVI" if len(scene_files(path)) > 1 else "npy",
+        "format": "ENVI" if len(scene_files(path)) > 1 else FORMATS[path.suffix.lower()].name,
         **_layout(scene.cube.shape, scene.cube.dtype, scene.interleave, scene.nodata),
         "fields": scene.fields,
     }

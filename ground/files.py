@@ -10,19 +10,19 @@ import numpy as np
 from ..common.envi import Layout
 from ..common.errors import IncompleteError, OptionError, StreamError
 from ..common.inputs import check_file, naming, reading
-from ..common.outputs import atomic_outputs, check_room
+from ..common.outputs import atomic_outputs, check_room, check_targets
 from .gaps import Gaps, partial_files
 from .metadata import output_fields
 from .selection import Bands, Lines, Selection
 from .stream import Stream
-from .writers import check_unshadowed, cube_files, write_envi, write_npy
+from .writers import check_unshadowed, cube_files, library_writer, sidecars, write_envi, write_npy
 
 Sources = str | Path | Sequence[str | Path]
 
 
 @dataclass(frozen=True)
 class Decoded:
-    path: Path  # the cube's header, or its .npy file
+    path: Path  # the cube's header, or its only file
     paths: list[Path]  # every file written
     gaps: Gaps | None = None
 
@@ -54,7 +54,7 @@ def decode_file(
     threads: int | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> Decoded:
-    """Decode a scene into ENVI (`OUT.hdr`, with `OUT.img`) or `OUT.npy`.
+    """Decode a scene into ENVI (`OUT.hdr`, with `OUT.img`), `OUT.tif`, `OUT.nc` or `OUT.npy`.
 
     An incomplete stream raises IncompleteError. With `partial` it gives `OUT.partial.hdr` instead, with a
     mask and a report. With `force`, a complete cube also clears those away.
@@ -99,20 +99,28 @@ class _Job:
     @property
     def layout(self) -> Layout:
         header = self.stream.header
-        return Layout(self.selection.shape, header.dtype, "bip" if self.is_npy else header.interleave)
+        interleave = {".npy": "bip", ".nc": "bsq"}.get(self.target.suffix.lower(), header.interleave)
+        return Layout(self.selection.shape, header.dtype, interleave)
 
     def write(self, pieces: Iterator[np.ndarray], gaps: Gaps | None) -> Decoded:
         paths = partial_files(self.target) if gaps else cube_files(self.target)
         check_unshadowed(paths[3:] if gaps else paths)
         fields = output_fields(self.stream.header, self.selection, complete=not gaps)
+        library_write = library_writer(self.target)
+        notes = sidecars(paths[-1]) if library_write else []
+        check_targets([*notes, *paths], force=self.force, inputs=self.sources)
         with atomic_outputs(paths, force=self.force, inputs=self.sources) as outputs:
             if gaps:
                 gaps.write(outputs, self.selection.shape, fields)
-            if self.is_npy:
+            if library_write:
+                library_write(outputs[-1], self.layout, fields, self.stream.header.nodata, pieces)
+            elif self.is_npy:
                 write_npy(outputs[-1], self.layout, pieces)
             else:
                 margins = self.stream.margins() if self.selection.is_whole else (b"", b"")
                 write_envi(outputs[-2], outputs[-1], self.layout, fields, pieces, margins)
+        for note in notes:
+            note.unlink()
         if self.force and self.selection.is_whole and not gaps:
             for stale in reversed(partial_files(self.target)):
                 if os.path.isfile(stale) and not any(map(stale.samefile, self.sources)):

@@ -4,25 +4,32 @@ import math
 from contextlib import suppress
 from importlib.metadata import version
 
+import numpy as np
+
 from ..common.errors import InputError
-from ..common.fields import COMMENTS, assign, braced, canonical, items, lookup, nodata_of
+from ..common.fields import (
+    COMMENTS,
+    OMITTED,
+    assign,
+    braced,
+    canonical,
+    items,
+    lookup,
+    nodata_of,
+    number_text,
+)
+from ..common.formats.attributes import COMMENTS_TAG
 from ..common.header import Header
+from ..common.placement import GRID_FIELDS, TRANSFORM
 from .selection import Selection
 
-MAP_FIELDS = (
-    "map info",
-    "coordinate system string",
-    "projection info",
-    "geo points",
-    "rpc info",
-    "pixel size",
-    "x start",
-    "y start",
-)
+MAP_FIELDS = (*GRID_FIELDS, "geo points", "rpc info", "pixel size", "x start", "y start")
 # Lists that may have as many items as there are bands by chance. Any other such list goes by band.
 _NOT_BY_BAND = (
     *MAP_FIELDS,
     COMMENTS,
+    OMITTED,
+    "ortho geotransform",
     "class lookup",
     "class names",
     "default bands",
@@ -43,7 +50,7 @@ def output_fields(header: Header, selection: Selection, complete: bool = True) -
     if selection.lines.start:
         _skip_lines(fields, selection.lines.start)
     if header.nodata is not None and not _states_nodata(fields, header.nodata):
-        assign(fields, "data ignore value", _number(header.nodata))
+        assign(fields, "data ignore value", number_text(header.nodata))
     mode = str(header.fidelity)
     if selection.preview or not complete:
         mode = f"{'preview' if complete else 'incomplete part'} of a stream ({mode})"
@@ -54,6 +61,28 @@ def output_fields(header: Header, selection: Selection, complete: bool = True) -
     assign(fields, "cubelink model", header.model.hex())
     assign(fields, "cubelink version", version("cubelink"))
     return fields
+
+
+def is_by_band(key: str, value: str, bands: int) -> bool:
+    return value.startswith("{") and len(items(value)) == bands and canonical(key) not in _NOT_BY_BAND
+
+
+def tags_of(fields: dict[str, str]) -> dict[str, str]:
+    """The fields for a format that holds only UTF-8. Any other byte is spelled out, as in \\xb5."""
+
+    def text(raw: str) -> str:
+        return raw.encode(errors="surrogateescape").decode(errors="backslashreplace").replace("\0", "")
+
+    return {COMMENTS_TAG if key == COMMENTS else text(key): text(value) for key, value in fields.items()}
+
+
+def fill_of(nodata: float | None, dtype: np.dtype) -> np.generic | None:
+    """The no-data value as a sample, if the type has one that equals it."""
+    if nodata is None:
+        return None
+    with np.errstate(all="ignore"):
+        fill: np.generic = np.float64(nodata).astype(dtype)
+    return fill if (math.isinf(fill) == math.isinf(nodata) if dtype.kind == "f" else fill == nodata) else None
 
 
 def _states_nodata(fields: dict[str, str], nodata: float) -> bool:
@@ -71,7 +100,7 @@ def _keep_bands(fields: dict[str, str], bands: list[int], count: int) -> dict[st
         if canonical(key) == "default bands":
             if all(number in numbers for number in values):
                 kept[key] = braced(numbers[number] for number in values)
-        elif value.startswith("{") and len(values) == count and canonical(key) not in _NOT_BY_BAND:
+        elif is_by_band(key, value, count):
             kept[key] = braced(values[band] for band in bands)
         else:
             kept[key] = value
@@ -81,8 +110,14 @@ def _keep_bands(fields: dict[str, str], bands: list[int], count: int) -> dict[st
 def _skip_lines(fields: dict[str, str], skipped: int) -> None:
     """Keep each pixel at its place on the map, though the image now starts further down."""
     with suppress(ValueError):  # a start that is no number places nothing
-        assign(fields, "y start", _number(float(lookup(fields, "y start") or 1) + skipped))
-    for name, move in (("map info", _move_map), ("geo points", _move_points), ("rpc info", _move_rpc)):
+        assign(fields, "y start", number_text(float(lookup(fields, "y start") or 1) + skipped))
+    moves = {
+        "map info": _move_map,
+        TRANSFORM: _move_transform,
+        "geo points": _move_points,
+        "rpc info": _move_rpc,
+    }
+    for name, move in moves.items():
         if values := items(lookup(fields, name) or ""):
             try:
                 move(values, skipped)
@@ -96,17 +131,18 @@ def _move_map(values: list[str], skipped: int) -> None:
     options = {canonical(key): value for key, _, value in (item.partition("=") for item in values)}
     rotation = math.radians(float(options.get("rotation", 0)))
     distance = skipped * float(values[6])
-    values[3] = _number(float(values[3]) + distance * math.sin(rotation))
-    values[4] = _number(float(values[4]) - distance * math.cos(rotation))
+    values[3] = number_text(float(values[3]) + distance * math.sin(rotation))
+    values[4] = number_text(float(values[4]) - distance * math.cos(rotation))
+
+
+def _move_transform(values: list[str], skipped: int) -> None:
+    for at in (0, 3):
+        values[at] = number_text(float(values[at]) + skipped * float(values[at + 2]))
 
 
 def _move_points(values: list[str], skipped: int) -> None:
-    values[1::4] = [_number(float(line) - skipped) for line in values[1::4]]  # x, y, latitude, longitude
+    values[1::4] = [number_text(float(line) - skipped) for line in values[1::4]]  # x, y, latitude, longitude
 
 
 def _move_rpc(values: list[str], skipped: int) -> None:
-    values[0] = _number(float(values[0]) - skipped)  # the line offset
-
-
-def _number(value: float) -> str:
-    return repr(float(value)).removesuffix(".0")
+    values[0] = number_text(float(values[0]) - skipped)  # the line offset

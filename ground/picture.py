@@ -5,17 +5,18 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from ..common.errors import InputError
-from ..common.fields import lookup, wavelengths_of
 from ..common.outputs import write_file
 from ..common.scene import Scene
 from .compare import Cube, as_scene, holds_data
+from .spectra import SpectralAxis, printable, rgb_bands
 
 _MAX_SIDE = 512  # pixels drawn; a larger scene is thinned
-_RGB_NANOMETRES = (650, 550, 460)
-_ORIGINAL, _REBUILT = "#222222", "#d95f02"
+ORIGINAL, REBUILT = "#222222", "#d95f02"
 
 
 def draw_picture(
@@ -26,14 +27,18 @@ def draw_picture(
     if first.cube.shape != second.cube.shape:
         raise InputError(f"the cubes differ in shape: {first.cube.shape} against {second.cube.shape}")
     figure = Figure(figsize=(12, 7.6), dpi=110, layout="constrained")
-    figure.suptitle(_printable(title), parse_math=False)
+    figure.suptitle(printable(title), parse_math=False)
     grid = figure.add_gridspec(2, 1, height_ratios=(3, 2))
     top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     line, sample = _draw_images(list(top.subplots(1, 3, sharex=True, sharey=True)), first, second)
     _draw_spectra(list(bottom.subplots(1, 2, width_ratios=(2, 1))), first, second, line, sample)
+    write_file(Path(target), png_of(figure), force=force)
+
+
+def png_of(figure: Figure) -> bytes:
     png = io.BytesIO()
     figure.savefig(png, format="png")
-    write_file(Path(target), png.getvalue(), force=force)
+    return png.getvalue()
 
 
 def _draw_images(panels: list[Axes], first: Scene, second: Scene) -> tuple[int, int]:
@@ -41,7 +46,7 @@ def _draw_images(panels: list[Axes], first: Scene, second: Scene) -> tuple[int, 
     lines, samples, _ = first.cube.shape
     steps = -(-lines // _MAX_SIDE), -(-samples // _MAX_SIDE)
     cubes = [scene.cube[:: steps[0], :: steps[1]] for scene in (first, second)]
-    bands = _rgb_bands(first)
+    bands = rgb_bands(first.fields, first.cube.shape[2])
     colours = [_masked(cube[:, :, bands], first.nodata) for cube in cubes]
     low, high = np.transpose([_limits(colours[0][:, :, band], 1, 99) for band in range(3)])
     errors = np.ma.stack(
@@ -67,37 +72,16 @@ def _draw_images(panels: list[Axes], first: Scene, second: Scene) -> tuple[int, 
 
 
 def _draw_spectra(panels: list[Axes], first: Scene, second: Scene, line: int, sample: int) -> None:
-    spectra = [_masked(scene.cube[line, sample], first.nodata) for scene in (first, second)]
-    bands = first.cube.shape[2]
-    axis, label = np.arange(bands, dtype=float), "band"
-    if wavelengths := wavelengths_of(first.fields, bands):
-        units = lookup(first.fields, "wavelength units")
-        axis, label = np.array(wavelengths), f"wavelength ({units})" if units else "wavelength"
-    # No line is drawn across bands that were left out.
-    spacing = np.abs(np.diff(axis))
-    breaks = np.flatnonzero(spacing > 3 * np.median(spacing)) + 1 if len(spacing) else np.array([], int)
-    axis, original, rebuilt = (
-        np.insert(np.ma.filled(values, np.nan), breaks, np.nan) for values in (axis, *spectra)
+    original, rebuilt = (
+        _masked(scene.cube[line, sample], first.nodata).filled(np.nan) for scene in (first, second)
     )
-    marker = "o" if len(axis) < 16 else ""
-    panels[0].plot(axis, original, color=_ORIGINAL, linewidth=2.2, marker=marker, label="original")
-    panels[0].plot(axis, rebuilt, color=_REBUILT, linewidth=1, marker=marker, label="rebuilt")
+    axis = SpectralAxis.of(first.fields, first.cube.shape[2])
+    axis.plot(panels[0], original, color=ORIGINAL, linewidth=2.2, label="original")
+    axis.plot(panels[0], rebuilt, color=REBUILT, label="rebuilt")
     panels[0].set(title=f"Spectrum at line {line}, sample {sample} (circled; its error is the median)")
     panels[0].legend()
-    panels[1].plot(axis, rebuilt - original, color=_REBUILT, linewidth=1, marker=marker)
+    axis.plot(panels[1], rebuilt - original, color=REBUILT)
     panels[1].set(title="Rebuilt less original")
-    for panel in panels:
-        panel.set_xlabel(_printable(label), parse_math=False)
-        panel.grid(alpha=0.3)
-
-
-def _rgb_bands(scene: Scene) -> list[int]:
-    bands = scene.cube.shape[2]
-    nanometres = np.array(wavelengths_of(scene.fields, bands) or [0.0])
-    nanometres *= 1000 if nanometres.max() < 30 else 1  # micrometres
-    if nanometres.min() < 500 and nanometres.max() > 600:
-        return [int(np.abs(nanometres - wanted).argmin()) for wanted in _RGB_NANOMETRES]
-    return [0, 1, 2] if bands == 3 else [bands * share // 4 for share in (3, 2, 1)]
 
 
 def _masked(values: np.ndarray, nodata: float | None) -> np.ma.MaskedArray:
@@ -114,5 +98,9 @@ def _limits(values: np.ma.MaskedArray, *percentiles: float) -> tuple[float, floa
     return low, high if high > low else low + 1
 
 
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
+def label_plainly(axis: Axis) -> None:
+    """Ticks such as 0.2, 0.5 and 1 on a logarithmic axis."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())

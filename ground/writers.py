@@ -1,29 +1,38 @@
-"""Writing a cube, a piece at a time, as ENVI or .npy."""
+"""Writing a cube, a piece at a time, as ENVI or .npy, and finding the writer of any other format."""
 
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
 from ..common.envi import DATA_SUFFIXES, Layout, format_header
 from ..common.errors import OptionError, OutputError
+from ..common.extras import require
 from ..common.files import data_candidates, header_candidates
+from ..common.formats import FORMATS
 from ..common.layouts import as_stored
 from ..common.outputs import Output, write_behind
+
+# Modules of this package with a function `write`, which load their library.
+LIBRARY_WRITERS = {".tif": "geotiff", ".tiff": "geotiff", ".nc": "netcdf"}
 
 
 def cube_files(target: Path) -> list[Path]:
     """The files that a cube named `target` takes: its data file, then any header."""
     suffix = target.suffix.lower()
-    if suffix == ".npy":
+    if suffix == ".npy" or suffix in LIBRARY_WRITERS:
         return [target]
     if suffix in DATA_SUFFIXES:
         return [target, target.with_suffix(".hdr")]
     if suffix != ".hdr":
-        raise OptionError(f"name the output {target.stem or 'OUT'}.hdr for ENVI or .npy, and not {target}")
+        raise OptionError(
+            f"name the output {target.stem or 'OUT'}.hdr for ENVI, or .tif, .nc or .npy, or name a folder"
+            f" as in out/, and not {target}"
+        )
     stem = target.with_suffix("")
     return [stem if stem.suffix.lower() in DATA_SUFFIXES else target.with_suffix(".img"), target]
 
@@ -44,6 +53,20 @@ def check_unshadowed(files: list[Path]) -> None:
     for other in header_candidates(data)[:1]:
         if other.stem == data.name != header.stem:
             raise OutputError(f"{other} would be taken for the header of {data}. Choose another name.")
+
+
+def library_writer(target: Path) -> Callable[..., None] | None:
+    if not (module := LIBRARY_WRITERS.get(target.suffix.lower())):
+        return None
+    require(f"writing {target}", *FORMATS[target.suffix.lower()].needs)
+    write: Callable[..., None] = import_module(f".{module}", __package__).write
+    return write
+
+
+def sidecars(cube: Path) -> list[Path]:
+    """What GDAL has noted of an earlier file of this name, and would believe of the new one too."""
+    paths = (Path(f"{cube}{suffix}") for suffix in (".aux.xml", ".ovr", ".msk"))
+    return [path for path in paths if os.path.isfile(path)]
 
 
 def write_npy(output: Output, layout: Layout, pieces: Iterable[np.ndarray]) -> None:

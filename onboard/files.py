@@ -6,10 +6,11 @@ from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from ..common.files import open_scene, scene_files
+from ..common.files import Choice, open_scene, scene_files
 from ..common.inputs import naming
 from ..common.outputs import Output, atomic_outputs, write_behind
 from ..common.packets import Key, Packet
+from ..common.scene import Scene
 from .encoder import encode_packets
 from .settings import Settings
 
@@ -24,10 +25,22 @@ def encode_file(
     progress: Callable[[int], None] | None = None,
     *,
     nodata: float | None = None,
+    choice: Choice | None = None,
 ) -> int:
-    """Encode an ENVI or .npy cube into a .clk file, and return its size. No settings means lossless."""
-    settings = settings or Settings()
-    scene = open_scene(source, nodata)
+    """Encode a cube's file into a .clk file, and return its size. No settings means lossless."""
+    scene = open_scene(source, nodata, choice)
+    return encode_scene(scene, source, target, settings or Settings(), force, progress)
+
+
+def encode_scene(
+    scene: Scene,
+    source: str | Path,
+    target: str | Path,
+    settings: Settings,
+    force: bool,
+    progress: Callable[[int], None] | None,
+) -> int:
+    """The same for a scene that has been opened from `source`."""
     inputs = scene_files(source) + ([settings.model] if settings.model else [])
     with naming(source), atomic_outputs([Path(target)], force=force, inputs=inputs) as (output,):
         return _write_sorted(encode_packets(scene, settings, progress), output)

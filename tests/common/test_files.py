@@ -88,8 +88,8 @@ def test_npy_in_any_order_or_of_one_band(tmp_path, cube):
         (np.zeros(5, "u2"), None, "has the shape"),
         (np.zeros((0, 2, 2), "u2"), None, "lines"),
         (np.zeros((2, 2, 2), "i8"), None, "int64"),
-        (np.zeros((2, 2, 2), object), None, "array of numbers"),
-        (np.zeros((9, 9, 9), "u2"), 500, "cut short"),
+        (np.zeros((2, 2, 2), object), None, "no npy file"),
+        (np.zeros((9, 9, 9), "u2"), 500, "empty"),
         (np.zeros((9, 9, 9), "u2"), 40, "cut short"),
         (np.zeros((9, 9, 9), "u2"), 0, "cut short"),
     ],
@@ -107,7 +107,7 @@ def test_a_damaged_npy_header(tmp_path, cube, old, new):
     path = tmp_path / "a.npy"
     np.save(path, cube)
     path.write_bytes(path.read_bytes().replace(old, new, 1))
-    with pytest.raises(InputError, match="array of numbers"):
+    with pytest.raises(InputError, match="no npy file"):
         open_scene(path)
 
 

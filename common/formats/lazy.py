@@ -1,0 +1,90 @@
+"""A cube that is read from its file a run of lines at a time."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from ..inputs import naming
+from ..layouts import empty_cube
+from ..scene import check_dtype, check_shape
+from .choice import Axes
+from .signatures import blaming
+
+_LEAST_BYTES = 8 << 20  # of a read, which has to open the file
+_TURN_LINES = 256  # few enough that a band of them is transposed within the cache
+Read = Callable[[int, int], np.ndarray]
+
+
+class LazyCube:
+    """It is indexed like an array of (lines, samples, bands), and `np.asarray` reads all of it."""
+
+    ndim = 3
+
+    def __init__(
+        self, shape: tuple[int, ...], dtype: np.dtype, interleave: str, read: Read, step: int
+    ) -> None:
+        self.shape, self.dtype, self.itemsize = shape, dtype, dtype.itemsize
+        self.size = math.prod(shape)
+        self.nbytes = self.size * self.itemsize
+        self._interleave, self._read = interleave, read
+        # Whole chunks are read and the last run is kept, or each request would inflate its chunks anew.
+        self._step = step * max(1, _LEAST_BYTES * shape[0] // (self.nbytes * step))
+        self._kept = 0, np.empty((0, *shape[1:]), dtype)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self[:], dtype, copy=copy)
+
+    def __getitem__(self, key: Any) -> Any:
+        first, *rest = key if isinstance(key, tuple) else (key,)
+        if isinstance(first, int | np.integer):
+            line = range(len(self))[first]
+            return self._lines(line, line + 1)[0, *rest].copy()
+        if not isinstance(first, slice):
+            return self[:][key]
+        lines = range(len(self))[first]
+        if lines.step == 1 or not lines:
+            return self._lines(lines.start, lines.start + len(lines))[:, *rest]
+        return np.concatenate([self._lines(line, line + 1)[:, *rest].copy() for line in lines])
+
+    def _lines(self, start: int, stop: int) -> np.ndarray:
+        first, kept = self._kept
+        parts = [kept[start - first : stop - first]] if 0 <= start - first < len(kept) else []
+        if (missing := start + sum(map(len, parts))) < stop:
+            first = missing - missing % self._step
+            kept = self._read(first, min(stop + -stop % self._step, len(self))).view()
+            kept.flags.writeable = False
+            self._kept = first, kept
+            parts.append(kept[missing - first : stop - first])
+        if len(parts) == 1 and parts[0].itemsize in parts[0].strides[1:]:
+            return parts[0]
+        # The encoder is slow on lines that lie closest in memory, as they do in MATLAB's order.
+        lines, at = empty_cube((stop - start, *self.shape[1:]), self.dtype, self._interleave), 0
+        for part in (each[n : n + _TURN_LINES] for each in parts for n in range(0, len(each), _TURN_LINES)):
+            lines[at : at + len(part)] = part
+            at += len(part)
+        return lines
+
+
+def lazy_cube(
+    path: Path, kind: str, shape: tuple[int, ...], dtype: np.dtype, interleave: str, read: Read, step: int = 1
+) -> np.ndarray:
+    """`read` gives lines of the file at `path`, whose chunks are `step` lines high."""
+    check_shape(*shape)
+    check_dtype(dtype)
+
+    def read_or_explain(start: int, stop: int) -> np.ndarray:
+        with naming(path), blaming(path, kind):
+            return read(start, stop)
+
+    return cast(np.ndarray, LazyCube(shape, dtype, interleave, read_or_explain, step))
+
+
+def nearest_interleave(stored: Axes) -> str:
+    """For axes that lie in memory in this order, from the slowest to the fastest."""
+    return "bip" if stored[2] == 2 else "bil" if stored == (0, 2, 1) else "bsq"

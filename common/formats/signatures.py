@@ -1,0 +1,61 @@
+"""Saying what a file is, once it has proved unreadable."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..errors import CubelinkError, InputError
+
+_CONVERT = "Convert it with `gdal_translate -of ENVI`."
+_UNPACK = "Unpack it first."
+# First bytes, what they begin, and the way out. One that is a suffix names a format that can be read.
+_SIGNATURES: list[tuple[bytes | tuple[bytes, ...], str, str]] = [
+    ((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), "GeoTIFF", ".tif"),
+    (b"MATLAB", "MATLAB", ".mat"),
+    (b"CDF", "NetCDF", ".nc"),
+    (b"\x89HDF", "HDF5", ".h5"),
+    ((b"HEAD74", b"HEADER"), "ERDAS LAN", ".lan"),
+    (b"\x93NUMPY", "npy", ".npy"),
+    (b"\x0e\x03\x13\x01", "an HDF4 file", _CONVERT),
+    (b"EHFA_HEADER_TAG", "an ERDAS Imagine file", _CONVERT),
+    ((b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"), "a JPEG 2000 image", _CONVERT),
+    (b"\x89PNG", "a PNG image", _CONVERT),
+    (b"\xff\xd8\xff", "a JPEG image", _CONVERT),
+    ((b"NITF", b"NSIF"), "a NITF file", _CONVERT),
+    (b"SIMPLE  =", "a FITS file", _CONVERT),
+    ((b"PDS_VERSION_ID", b"LBLSIZE"), "a PDS or VICAR file", _CONVERT),
+    (b"<VRTDataset", "a GDAL VRT, which points to other files", _CONVERT),
+    (b"PK\x03\x04", "a zip or .npz archive", _UNPACK),
+    ((b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"), "a compressed archive", _UNPACK),
+    (b"# Created by Octave", "Octave's text format", "Save it with `save -v7`."),
+    (b"version https://git-lfs", "a Git LFS pointer", "Fetch the data with `git lfs pull`."),
+    ((b"<!DOCTYPE", b"<!doctype", b"<html"), "a web page", "Did its download ask for a login?"),
+]
+
+
+def identify(path: Path, expected: str = "") -> str | None:
+    """What a file is and what to do about it, unless it is unknown or of the expected format."""
+    with path.open("rb") as file:
+        start = file.read(64)
+    if not start:
+        return "the file is empty"
+    for signature, name, advice in _SIGNATURES:
+        if start.startswith(signature) and name != expected and (name, expected) != ("HDF5", "NetCDF"):
+            if advice.startswith("."):
+                return f"this is a {name} file. Give it the suffix {advice}."
+            return f"this is {name}. {advice}"
+    return None
+
+
+@contextmanager
+def blaming(path: Path, expected: str) -> Iterator[None]:
+    """Libraries meet a damaged file with errors of every type."""
+    try:
+        yield
+    except (CubelinkError, MemoryError):
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or error.__cause__ or error
+        raise InputError(
+            identify(path, expected) or f"this is cut short or damaged, or is no {expected} file ({cause})"
+        ) from None

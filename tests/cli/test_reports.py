@@ -1,0 +1,80 @@
+import json
+import re
+
+import numpy as np
+import pytest
+import spectral
+from PIL import Image
+from scipy.stats import spearmanr
+
+from cubelink.common.scene import Scene
+from cubelink.ground import decode
+from cubelink.ground.analyses import Analyses
+from cubelink.ground.compare import compare
+from cubelink.ground.comparison_report import comparison_report
+from cubelink.ground.error_map import ErrorMap
+from cubelink.onboard import encode
+
+
+def test_the_report_finds_the_worst_pixel_and_keeps_text_as_text(tmp_path, command, make_envi, cube):
+    spoilt = cube + 1
+    spoilt[61, 17, 4] += 599
+    make_envi(cube, "<b>a", fields="wavelength = {1, 2, 3, 4, 5, 6}\nwavelength units = <i>$\\x$")
+    make_envi(spoilt, "b")
+    command("compare", "<b>a.hdr", "b.hdr", "--report", "r.html")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "<td>61</td><td>17</td><td>244.95</td><td>600</td><td>4</td>" in page
+    assert "&lt;b&gt;a.hdr" in page and not re.search("<[bi]>", page)
+    assert re.findall(r'src="(\w+):', page) == ["data"] * 4
+    assert "--force" in command("compare", "b.hdr", "b.hdr", "--report", "r.html", status=1).stderr
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_report_of_cubes_with_no_data():
+    empty = np.full((3, 2, 1), np.nan)
+    errors = ErrorMap(empty.shape)
+    assert b"No pixel has an error" in comparison_report(
+        "", {}, compare(empty, empty, error_map=errors), errors, {}
+    )
+
+
+def test_a_map_of_a_large_scene_hides_no_pixel():
+    original = np.ones((1300, 700, 2), "f4")
+    rebuilt = original.copy()
+    rebuilt[1299, 351] = 1, -1
+    compare(original, rebuilt, error_map=(errors := ErrorMap(original.shape)))
+    assert errors.rmse.shape == (434, 350) and np.argwhere(errors.rmse).tolist() == [[433, 175]]
+    assert (errors.rmse.max(), errors.angles.max()) == pytest.approx((2**0.5, 90))
+    assert [(pixel.line, pixel.sample) for pixel in errors.worst] == [(1299, 351)]
+
+
+def test_sweep_reports_what_encode_gives(tmp_path, command, make_envi, cube):
+    done = command("sweep", make_envi(cube), "--rates", "0.001,1", "--max-errors", "4", "--json")
+    assert "0.001 bits a sample is left out" in done.stderr
+    rate, bound, lossless = json.loads(done.stdout)["points"]
+    rebuilt = decode(encode(cube, max_error=4))
+    assert (bound["max_error"], bound["snr"]) == (4, pytest.approx(compare(cube, rebuilt).snr, abs=0.1))
+    scores = (spectral.rx(each.astype(float)).ravel() for each in (cube, rebuilt))
+    assert bound["rx_correlation"] == pytest.approx(spearmanr(*scores).statistic, abs=0.002)
+    assert rate["rate"] <= 1 and rate["classes_kept"] < bound["classes_kept"] < lossless["classes_kept"] == 1
+    assert Image.open(tmp_path / "scene-sweep.png").width > 1000
+
+
+def test_sweep_chooses_bounds_in_the_scenes_units(tmp_path, command, cube):
+    np.save(tmp_path / "a.npy", (cube / 10000).astype("f4"))
+    assert re.findall(r"--max-error (\S+)", command("sweep", "a.npy").stdout) == [
+        "0.0004",
+        "0.001",
+        "0.004",
+        "0.01",
+    ]
+
+
+def test_analyses_leave_out_no_data_and_bad_bands(cube):
+    original = cube.astype("i2")
+    original[:5], original[:, :, 1], original[:, :, 2] = -9999, -9999, 7
+    rebuilt = original.copy()
+    rebuilt[:, :, 3] = rebuilt[::-1, :, 3]
+    effect = Analyses(Scene(original, {"bbl": "{1, 1, 1, 0, 1, 1}"}, nodata=-9999), 4).effect_on(rebuilt)
+    assert (effect.rx_correlation, effect.anomalies_kept, effect.classes_kept) == pytest.approx((1, 1, 1))
+    assert Analyses(Scene(original, nodata=-9999), 4).effect_on(rebuilt).classes_kept < 0.9
