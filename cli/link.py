@@ -4,7 +4,8 @@ import os
 import shutil
 import signal
 import threading
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +15,7 @@ from ..common.addresses import DEFAULT_ADDRESS, Address
 from ..common.errors import LinkError, OptionError
 from ..common.units import parse_rate, parse_size
 from . import options
-from .console import say, warn
+from .console import progress_bar, say, warn
 from .status import INCOMPLETE
 
 if TYPE_CHECKING:
@@ -107,7 +108,8 @@ def send(
             patterns = priority_patterns(
                 priority or [], files, exhaustive=not (inputs.is_live or store.scenes)
             )
-            downlink.send(intake, inputs, destinations, link, patterns, _tell_arrival)
+            with _scene_progress(None if inputs.is_live else max(len(files), len(store.scenes))) as progress:
+                downlink.send(intake, inputs, destinations, link, patterns, _tell_arrival, progress)
         finally:
             if not spool and store.close_if_spent():
                 shutil.rmtree(folder)
@@ -175,6 +177,19 @@ def priority_patterns(given: list[str], files: list[Path], *, exhaustive: bool) 
         ):
             raise OptionError(f"--priority {pattern} matches none of the scenes")
     return patterns
+
+
+@contextmanager
+def _scene_progress(scenes: int | None) -> Iterator[Callable[[float], None]]:
+    shown = 0
+
+    def show(arrived: float) -> None:
+        nonlocal shown
+        advance(round(1000 * arrived) - shown)
+        shown = round(1000 * arrived)
+
+    with progress_bar("sending", scenes and 1000 * scenes) as advance:
+        yield show
 
 
 def _tell_arrival(arrival: "Arrival") -> None:

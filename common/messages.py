@@ -125,10 +125,11 @@ def digest(data: Bytes) -> bytes:
 def pack(message: Message) -> bytes:
     lead = bytes([VERSION << 4 | _TYPES.index(type(message))])
     if isinstance(message, Fragment):
-        body = b"".join((lead, message.scene, message.offset.to_bytes(_OFFSET_BYTES, "little"), message.data))
-    else:
-        body = lead + msgspec.msgpack.encode(message)
-    return body + xxhash.xxh3_64_digest(body)
+        lead += message.scene + message.offset.to_bytes(_OFFSET_BYTES, "little")
+    body = message.data if isinstance(message, Fragment) else msgspec.msgpack.encode(message)
+    checksum = xxhash.xxh3_64(lead)
+    checksum.update(body)
+    return b"".join((lead, body, checksum.digest()))
 
 
 def unpack(data: Bytes) -> Message:

@@ -11,7 +11,7 @@ from ..common.header import Header
 from ..common.outputs import atomic_outputs, check_room
 from ..common.packets import Kind, Layer
 from ..common.ranges import Ranges
-from .holdings import Place, mapped, whole_packets
+from .holdings import Place, mapped, uncache, uncache_draft, whole_packets
 from .metadata import output_fields
 from .records import Record, State
 from .selection import Selection
@@ -38,7 +38,7 @@ class Follower:
         self._places: list[Place] = []  # the packets not yet decoded, with no gap between them
         self._end = 0  # of the packets found so far
 
-    def write_cube(self, target: Path) -> None:
+    def write_cube(self, target: Path, after_strip: Callable[[], None]) -> None:
         """Raises FallenBehindError or a StreamError, and then leaves nothing."""
         while not any(place.key.kind == Kind.BASIS for place in self._places):
             self._advance()
@@ -53,15 +53,22 @@ class Follower:
         fields = output_fields(header, Selection.of(header.shape, None, None, False))
         check_room(target, layout.end)
         with atomic_outputs(cube_files(target), force=True) as (data, text):
-            write_envi(data, text, layout, fields, self._pieces(head[:], header), margins)
+
+            def pieces() -> Iterator[np.ndarray]:
+                for piece in self._pieces(head[:], header):
+                    yield piece
+                    uncache_draft(data)
+                    after_strip()
+
+            write_envi(data, text, layout, fields, pieces(), margins)
 
     def _pieces(self, head: bytes, header: Header) -> Iterator[np.ndarray]:
         for segment in range(header.segments):
             places, lines = self._take_segment(header, segment), header.segment_lines(segment)
             stream = Stream(head, mapped(self._path, places[0].start, places[-1].stop))
-            yield from stream.strips(
-                lines=(lines.start, lines.stop), threads=self._threads, interleave=header.interleave
-            )
+            yield from stream.strips(lines=lines, threads=self._threads, interleave=header.interleave)
+            del stream
+            uncache(self._path, places[-1].stop)
 
     def _take_segment(self, header: Header, segment: int) -> list[Place]:
         self._deadline = time.monotonic() + _SEGMENT_SECONDS

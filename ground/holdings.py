@@ -1,10 +1,12 @@
 """Finding the whole packets among the bytes that a station holds of a scene."""
 
 import mmap
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from ..common.outputs import Output
 from ..common.packets import MAGIC, Key, locate
 from ..common.ranges import Ranges
 
@@ -34,3 +36,14 @@ def whole_packets(path: Path, held: Ranges) -> Iterator[Place]:
                 at = found.end
             else:  # the run starts or ends within a packet
                 at = buffer.find(MAGIC, at + 1)
+
+
+def uncache(path: Path, stop: int = 0) -> None:
+    """Let the system reuse the memory that holds a file, up to an offset. That is far cheaper than new."""
+    if hasattr(os, "posix_fadvise"):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, stop, os.POSIX_FADV_DONTNEED)
+
+
+def uncache_draft(output: Output) -> None:
+    uncache(output._draft)

@@ -14,6 +14,8 @@ from ..common.keys import KeyPair
 from ..common.notices import Notices
 from ..common.sockets import HANDSHAKES, Socket, handshakes, open_socket
 
+_DOMAIN = "cubelink"
+
 
 @dataclass(frozen=True)
 class Gate:
@@ -68,11 +70,11 @@ def listening(gate: Gate) -> Iterator[Listener]:
         listener = Listener(socket, monitor, gate)
         try:
             if gate.keys:
-                authenticator.configure_curve_callback(credentials_provider=listener)
+                authenticator.configure_curve_callback(_DOMAIN, listener)
                 authenticator.start()
                 socket.curve_secretkey = gate.keys.secret
                 socket.curve_server = True
-                socket.zap_domain = b"cubelink"
+                socket.zap_domain = _DOMAIN.encode()
             try:
                 socket.bind(gate.address.endpoint)
             except zmq.ZMQError as error:

@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +19,7 @@ from ..common.packets import SCENE_KEY, Kind
 from .files import decode_file, open_stream
 from .follower import Follower
 from .gaps import partial_files
-from .holdings import Place, whole_packets
+from .holdings import Place, uncache, uncache_draft, whole_packets
 from .records import Record, State
 from .station import STORE_ERRORS
 from .store import Store
@@ -142,6 +143,9 @@ class Publisher:
             for _, start, stop in sorted(places.values()):
                 for at in range(start, stop, _COPY_BYTES):
                     output.write(os.pread(file.fileno(), min(_COPY_BYTES, stop - at), at))
+                if stop - start >= _COPY_BYTES:
+                    uncache(source, stop)
+                    uncache_draft(output)
         return list(places.values())
 
     def _follow(self, record: Record) -> None:
@@ -152,10 +156,16 @@ class Publisher:
             closed = {scene for scene, state, _ in self._store.unpublished() if state == State.CLOSED}
             return self.stopping or bool(closed - {record.id})
 
-        with suppress(Exception):
-            Follower(self._store, record, self._threads, gives_way).write_cube(target)
+        def write_stream_if_closed() -> None:
+            """So the disk is busy with the stream while the last segments are decoded."""
+            if not writing and (closed := self._store.saved(record.id)) and closed.state == State.CLOSED:
+                writing.append(pool.submit(self._write_stream, closed))
+
+        writing: list[Future[list[Place]]] = []
+        with suppress(Exception), ThreadPoolExecutor(1) as pool:
+            Follower(self._store, record, self._threads, gives_way).write_cube(target, write_stream_if_closed)
             if whole := self._store.saved(record.id):
-                self._write_stream(whole)
+                (writing[0] if writing else pool.submit(self._write_stream, whole)).result()
                 for stale in reversed(partial_files(target)):
                     stale.unlink(missing_ok=True)
                 self._conclude(whole, self._describe(whole, target, ""))

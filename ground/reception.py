@@ -1,5 +1,6 @@
 """The station at work: the state machine runs on a socket and the clock while a thread writes the files."""
 
+import importlib
 import math
 import threading
 import time
@@ -86,7 +87,16 @@ def _serve(
 
 
 def _publish(store: Store, publisher: Publisher) -> None:
+    _load_decoder()
     while not publisher.stopping:
         store.changed.clear()
         if not publisher.step(time.monotonic()):
             store.changed.wait(0.25)
+
+
+def _load_decoder() -> None:
+    """numba takes half a second to start, which is better spent before the first scene than on it."""
+    import numba
+
+    importlib.import_module(".strips", __package__)
+    numba.njit(lambda: 0)()

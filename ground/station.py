@@ -12,7 +12,7 @@ from ..common.notices import Notices
 from ..common.packets import Bytes
 from ..common.ranges import from_steps
 from .records import Record, State
-from .store import MAX_UNFINISHED, Store
+from .store import Store
 
 MAX_PEERS = 256
 STORE_ERRORS = (OSError, sqlite3.Error, OutputError)
@@ -75,7 +75,7 @@ class Station:
         polls, self._polls = self._polls, []
         answers: list[list[Answer]] = []
         try:
-            answers = [self._answer(poll, now) for _, _, poll in polls]
+            answers = [self._answer(poll) for _, _, poll in polls]
             if polls:
                 self._store.commit()
         except STORE_ERRORS as error:
@@ -102,15 +102,13 @@ class Station:
             now, "cannot store in %s, so acknowledging nothing more: %s", self._store.out, peer.trouble
         )
 
-    def _answer(self, poll: Poll, now: float) -> list[Answer]:
+    def _answer(self, poll: Poll) -> list[Answer]:
         answers, room = [], messages.MAX_RUNS
         for question in poll.questions:
             if not question.label:
                 record = self._store.find(question.scene)
             elif not (record := self._store.open(question.scene, question.label)):
-                if self._store.is_full():
-                    self._notices.warn(now, "%d scenes are unfinished, so new ones must wait", MAX_UNFINISHED)
-                continue
+                continue  # it will be asked again
             if record:
                 self._store.end(record, question.size, question.closed)
             if not record or (record.state != State.OPEN and not record.is_whole):

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..common.database import open_database
 from ..common.messages import ID_BYTES, Label, ModelPlace, digest
+from ..common.notices import log
 from ..common.outputs import sync_folder, write_file
 from ..common.packets import Bytes
 from .names import is_free, safe_name
@@ -19,6 +20,7 @@ VERSION = 1
 MAX_IN_MEMORY = 64  # scenes
 MAX_UNFINISHED = 8192  # scenes, of all senders together
 MAX_RUNS = 1 << 15  # in what is held of one scene
+_COUNT_AGAIN = "UPDATE scenes SET counted = 1 WHERE id = ? AND NOT counted"
 
 
 class Store:
@@ -72,10 +74,11 @@ class Store:
             if not record.is_whole or (label.fresh and taken_away):
                 self._delete(scene)
                 record = None
-            elif label.fresh:
-                self._change("UPDATE scenes SET counted = 1 WHERE id = ?", scene)
+            elif label.fresh and self._change(_COUNT_AGAIN, scene):
+                log.info("%s is here already, so it need not cross again", record.name)
         if record is None:
-            if self.is_full():
+            if self._query("SELECT count(*) FROM scenes WHERE state <= 1")[0][0] >= MAX_UNFINISHED:
+                self._make_room()
                 return None
             name = safe_name(label.name)
             record = Record(scene, name, self._free_name(name), label.model)
@@ -85,8 +88,11 @@ class Store:
             self.write(record, record.model.start, path.read_bytes(), record.touched)
         return record
 
-    def is_full(self) -> bool:
-        return bool(self._query("SELECT count(*) FROM scenes WHERE state <= 1")[0][0] >= MAX_UNFINISHED)
+    def _make_room(self) -> None:
+        """Have the oldest scene published as a share. If more of it comes, that will be another share."""
+        ((scene,),) = self._query("SELECT id FROM scenes WHERE state <= 1 ORDER BY state DESC, rowid LIMIT 1")
+        if oldest := self.find(scene):
+            self.end(oldest, None, closed=True)
 
     def write(self, record: Record, offset: int, data: Bytes, now: float) -> None:
         """Bytes that are held already are left as they are."""
@@ -168,9 +174,10 @@ class Store:
         with self._lock:
             return self._database.execute(query, values).fetchall()
 
-    def _change(self, statement: str, *values: object) -> None:
+    def _change(self, statement: str, *values: object) -> int:
+        """Returns the number of rows changed."""
         with self._lock, self._database:
-            self._database.execute(statement, values)
+            return self._database.execute(statement, values).rowcount
 
     def _remember(self, record: Record) -> None:
         if len(self._records) >= MAX_IN_MEMORY:

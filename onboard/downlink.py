@@ -26,6 +26,7 @@ from .watch import Watch
 _NAP_SECONDS = 0.01  # at most, since new packets do not wake the loop
 _BATCH = 64
 _WATCH_SECONDS = 0.5
+_PROGRESS_SECONDS = 0.25
 _FULL_SECONDS = 2.0  # of holding back before it is worth saying
 
 
@@ -48,15 +49,19 @@ def send(
     link: LinkSettings,
     priority: Sequence[str] = (),
     on_arrival: Callable[[Arrival], None] = lambda arrival: None,
+    progress: Callable[[float], None] = lambda scenes: None,
 ) -> None:
-    """Return once every input has arrived, but for `intake.failures`. With a watched folder, never."""
+    """Return once every input has arrived, but for `intake.failures`. With a watched folder, never.
+
+    `progress` is told now and then how many scenes have arrived, with fractions.
+    """
     spool = intake.spool
     sender = Sender(spool, [str(each.address) for each in destinations], link, priority, on_arrival)
     with zmq.Context() as context, ExitStack() as stack:
         connections = [stack.enter_context(closing(Connection(context, each))) for each in destinations]
         filled = _in_background(lambda: _fill(spool, _jobs(intake, inputs)))
         try:
-            _transmit(spool, sender, connections, filled, patient=inputs.is_live)
+            _transmit(spool, sender, connections, filled, progress, patient=inputs.is_live)
             spool.forget_named_files()
         except sqlite3.Error as error:
             raise LinkError(f"cannot write to the spool {spool.folder}: {error}") from None
@@ -102,9 +107,15 @@ def _in_background(work: Callable[[], None]) -> Future[None]:
 
 
 def _transmit(
-    spool: Spool, sender: Sender, connections: list[Connection], filled: Future[None], patient: bool
+    spool: Spool,
+    sender: Sender,
+    connections: list[Connection],
+    filled: Future[None],
+    progress: Callable[[float], None],
+    patient: bool,
 ) -> None:
     notices = [Notices() for _ in connections]
+    tell_at = 0.0
     while True:
         is_filled = filled.done() and not filled.result()
         poller, nap = zmq.Poller(), _NAP_SECONDS
@@ -115,6 +126,9 @@ def _transmit(
             sender.tick(time.monotonic())
             if is_filled and (sender.is_done or _holds_only_failures(spool)):
                 break
+            if time.monotonic() >= tell_at:
+                tell_at = time.monotonic() + _PROGRESS_SECONDS
+                progress(sender.progress())
         for station, connection in enumerate(connections):
             blocked = not _pump(spool, sender, station, connection)
             poller.register(connection.socket, zmq.POLLIN | (zmq.POLLOUT if blocked else 0))

@@ -5,7 +5,6 @@ import secrets
 import select
 import threading
 import time
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from queue import Queue
@@ -30,13 +29,14 @@ class Instrument:
 
     def __init__(self, descriptor: int, header: Path, name: str | None, intake: Intake) -> None:
         self.was_cut = False  # the input ended within a scene
-        self._layout, self._fields = read_header(header)
+        self._layout, fields = read_header(header)
+        self._header = header.read_bytes()
         if self._layout.interleave == "bsq" and self._layout.shape[2] > 1:
             raise InputError(f"{header} describes bsq, which cannot be read line by line. Use bil or bip.")
-        if has_classes(self._fields) and intake.settings.fidelity.mode != "lossless":
+        if has_classes(fields) and intake.settings.fidelity.mode != "lossless":
             raise InputError(f"{header} describes a class image, which can only be coded losslessly")
         with naming(header):
-            nodata = nodata_of(self._fields) if intake.nodata is None else intake.nodata
+            nodata = nodata_of(fields) if intake.nodata is None else intake.nodata
         self._source = Source.of(None, intake.settings, nodata).pack()
         self._descriptor, self._name, self._intake = descriptor, printable_name(name or header.stem), intake
         self._scenes: Queue[tuple[SpooledScene, Journal] | BaseException | None] = Queue()
@@ -72,7 +72,7 @@ class Instrument:
                     log.warning("no lines came on standard input")
                 return
             scene_id = secrets.token_bytes(ID_BYTES)
-            journal = Journal.create(spool, scene_id, layout, self._fields, before)
+            journal = Journal.create(spool, scene_id, self._header, before)
             scene = spool.begin(
                 scene_id, self._name if number == 1 else f"{self._name}-{number}", self._source
             )
@@ -87,7 +87,7 @@ class Instrument:
                 if spare := journal.size % journal.line_bytes:
                     log.warning("the input ends %d bytes into a line of %d", spare, journal.line_bytes)
                 return
-            layout, before = replace(layout, offset=0), b""
+            before = b""
 
     def _fill(self, journal: Journal, data: bytes) -> None:
         synced_at = time.monotonic()

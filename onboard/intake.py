@@ -33,6 +33,7 @@ class Intake:
         self.failures: list[CubelinkError] = []  # of scenes that could not be spooled, or not whole
         self._unfinished = [scene for scene in spool.scenes.values() if not scene.sealed]
         clear_spent_journals(spool)
+        content_digest([settings.model] if settings.model else [])  # a missing one is refused at once
 
     def check(self, path: Path) -> None:
         """Refuse a file that cannot be read, unless an earlier run has taken it."""
@@ -80,7 +81,12 @@ class Intake:
         try:
             with naming(path):
                 files = scene_files(path)
-                for packet in encode_packets(open_scene(path, source.nodata), source.settings(self._threads)):
+                whole = open_scene(path, source.nodata)
+
+                def advance(lines: int) -> None:
+                    scene.encoded += lines / len(whole.cube)
+
+                for packet in encode_packets(whole, source.settings(self._threads), advance):
                     if stamp != (stamp := stamp_of(files)) and content_digest(files) != source.content:
                         raise InputError("it was changed before all of it had been spooled")
                     yield from self._add(scene, packet)

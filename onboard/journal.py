@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from ..common.envi import AXES, Layout, format_header, read_header
+from ..common.envi import AXES, read_header
 from ..common.fields import assign, canonical, has_classes
 from ..common.messages import CUT_FIELD
 from ..common.outputs import sync_folder, write_file
@@ -42,13 +42,11 @@ class Journal:
             spool.journalled += self.size - self._first
 
     @classmethod
-    def create(
-        cls, spool: Spool, scene: bytes, layout: Layout, fields: dict[str, str], before: bytes
-    ) -> "Journal":
+    def create(cls, spool: Spool, scene: bytes, header: bytes, before: bytes) -> "Journal":
         folder = journal_folder(spool) / scene.hex()
         folder.mkdir(parents=True)
         write_file(folder / "before.bin", before)
-        write_file(folder / "scene.hdr", format_header(layout, fields))
+        write_file(folder / "scene.hdr", header)
         sync_folder(folder.parent)
         sync_folder(spool.folder)
         journal = cls(spool, scene)
@@ -68,6 +66,8 @@ class Journal:
         spool, left = self._spool, self.layout.shape[0] * self.line_bytes - self.size
         with spool.lock:
             spool.lock.wait_for(lambda: not left or self.size < self._wanted or spool.takes_lines())
+            while left and not spool.disk_has_room(self._chunk):
+                spool.lock.wait(1)
         return min(left, self._chunk - self.size % self._chunk)
 
     def append(self, data: bytes) -> None:

@@ -1,6 +1,7 @@
 """The sender's state machine: a route to each station, all fed from one spool."""
 
 import secrets
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -52,11 +53,22 @@ class Sender:
         self._active = [False] * len(stations)
         self._alone_since: float | None = None
         self._said_waiting = False
+        self._arrived = 0
 
     @property
     def is_done(self) -> bool:
         """Whether all that was spooled has arrived, and the stations in view know it."""
-        return not self._spool.scenes and all(route.is_settled or not route.in_view for route in self.routes)
+        return not self._spool.scenes and all(
+            route.is_settled or not route.schedule.active for route in self.routes
+        )
+
+    def progress(self) -> float:
+        """In scenes: those that have arrived, and about how much of the others."""
+        held = Counter[SpooledScene]()
+        for share in (share for route in self.routes for share in route.schedule.shares.values()):
+            held[share.scene] += share.held.size
+        parts = (min(size / scene.size, 1) * (scene.sealed or scene.encoded) for scene, size in held.items())
+        return self._arrived + sum(parts)
 
     def receive(self, station: int, data: bytes, now: float) -> None:
         route = self.routes[station]
@@ -102,6 +114,7 @@ class Sender:
             for route in self.routes:
                 route.drop(scene)
             if scene.packets:
+                self._arrived += 1
                 stations = len({packet.station for packet in scene.packets})
                 self._on_arrival(Arrival(scene.name, scene.size, stations, bool(scene.source)))
 

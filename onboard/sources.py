@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 import xxhash
 
+from ..common.envi import DATA_SUFFIXES
 from ..common.fidelity import Fidelity
 from ..common.files import scene_files
 from ..common.inputs import reading
@@ -57,7 +58,8 @@ class Source(msgspec.Struct, frozen=True):
 
 def name_of(path: Path) -> str:
     """The name that a file's scene has on the link."""
-    return printable_name(scene_files(path)[-1].stem)
+    stem = Path(scene_files(path)[0].stem)  # a header may be named after its data file, as in a.img.hdr
+    return printable_name(stem.stem if stem.suffix.lower() in DATA_SUFFIXES else stem.name)
 
 
 def printable_name(name: str) -> str:

@@ -88,12 +88,15 @@ class Spool:
 
     def has_room(self, scene: SpooledScene, size: int) -> bool:
         """A packet is let in over the limit if nothing could be freed by waiting."""
-        if shutil.disk_usage(self.folder).free < size + _DISK_RESERVE:
+        if not self.disk_has_room(size):
             return False
         with self.lock:
             if self.size + size + min(self.journalled, self.limit // 2) <= self.limit:
                 return True
             return self._sendable <= (0 if scene.is_ready else len(scene.packets))
+
+    def disk_has_room(self, size: int) -> bool:
+        return shutil.disk_usage(self.folder).free >= size + _DISK_RESERVE
 
     def takes_lines(self) -> bool:
         """Whether an instrument's lines may be read ahead of the encoder."""

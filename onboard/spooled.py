@@ -53,6 +53,7 @@ class SpooledScene:
     by_key: dict[Key, SpooledPacket] = field(default_factory=dict)
     waiting: Counter[int] = field(default_factory=Counter)  # packets that no station holds, by segment
     last_segment: int = 0
+    encoded: float = 0.0  # the share of its lines, for showing progress
     is_ready: bool = False  # its header and any model are spooled, so it can be announced
 
     @property

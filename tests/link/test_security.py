@@ -1,0 +1,132 @@
+import stat
+
+import numpy as np
+import pytest
+import zmq
+import zmq.auth
+
+from cubelink.common.addresses import DEFAULT_ADDRESS, Address
+from cubelink.common.errors import InputError, OptionError, OutputError
+from cubelink.common.keys import read_key_pair, read_public_keys, write_key_pair
+from cubelink.common.messages import MAX_MESSAGE
+from cubelink.ground.listener import Gate
+from cubelink.onboard.connection import Destination
+
+
+@pytest.fixture
+def keys(tmp_path):
+    return {name: read_key_pair(write_key_pair(tmp_path / name)[1]) for name in ("ground", "sat", "stranger")}
+
+
+@pytest.mark.parametrize(
+    "text", [DEFAULT_ADDRESS, "localhost:5755", "TCP://127.8.0.1:1", "[::1]:80", "ipc://link"]
+)
+def test_loopback_needs_no_keys(text):
+    assert Gate(Address.parse(text)).address.is_local and Destination(Address.parse(text)).address.is_local
+
+
+@pytest.mark.parametrize("host", ["*", "0.0.0.0", "192.0.2.1", "[::]", "eth0", "127.0.0.1.example", "127.1"])
+def test_any_other_address_needs_keys_before_a_socket_is_made(keys, host):
+    address = Address.parse(f"tcp://{host}:5755", bind=True)
+    for make in (Gate, Destination, lambda address: Gate(address, keys["ground"])):
+        with pytest.raises(OptionError, match="needs keys"):
+            make(address)
+    assert Gate(address, keys["ground"], frozenset([keys["sat"].public])).address == address
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "5755",
+        "tcp://host",
+        "udp://127.0.0.1:1",
+        "127.0.0.1:70000",
+        "*:1",
+        "127.0.0.1:0",
+        "127.0.0.1:1;a:2",
+    ],
+)
+def test_what_is_no_address_to_send_to_is_refused(text):
+    with pytest.raises(OptionError, match="is no address"):
+        Address.parse(text)
+
+
+def test_keygen_makes_a_private_certificate_and_replaces_none(command, tmp_path):
+    command("keygen", "sat")
+    secret = tmp_path / "sat.key_secret"
+    pair = read_key_pair(secret)
+    assert stat.S_IMODE(secret.stat().st_mode) == 0o600 and pair.secret.decode() not in repr(pair)
+    assert zmq.auth.load_certificate(secret) == (pair.public, pair.secret)
+    assert zmq.auth.load_certificate(tmp_path / "sat.key") == (pair.public, None)
+    with pytest.raises(OutputError, match="never replaced"):
+        write_key_pair(tmp_path / "sat")
+
+
+def test_allowed_keys_come_from_files_folders_and_lists_as_people_save_them(keys, tmp_path):
+    sat, stranger, odd = keys["sat"].public.decode(), keys["stranger"].public.decode(), "#0000" * 8
+    odd = odd.replace("#0000", "0#000")
+    text = (
+        f"\ufeff# senders\r\n\r\n  {sat}  # flight model\r\n#{stranger}\r\nPUBLIC-KEY = '{odd}'\r\n{'#' * 40}"
+    )
+    (tmp_path / "list.txt").write_bytes(text.encode())
+    assert read_public_keys([tmp_path / "list.txt"]) == {sat.encode(), odd.encode()}
+    assert read_public_keys([tmp_path]) == {pair.public for pair in keys.values()}
+    made = zmq.auth.create_certificates(tmp_path, "other")
+    assert {read_key_pair(tmp_path / made[1]).public} == read_public_keys([tmp_path / made[0]])
+
+
+def test_the_wrong_kind_of_key_file_is_named_as_such(keys, tmp_path):
+    (tmp_path / "cut.txt").write_bytes(b"\n" + keys["sat"].public[:-1])
+    (tmp_path / "empty.txt").touch()
+    for name, cause in (
+        ("sat.key_secret", "a secret key"),
+        ("cut.txt", "line 2"),
+        ("empty.txt", "no public key"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            read_public_keys([tmp_path / name])
+    with pytest.raises(InputError, match="must hold one secret key"):
+        read_key_pair(tmp_path / "sat.key")
+
+
+def test_only_an_allowed_sender_with_the_stations_key_is_heard(
+    keys, station, start, save, cube, read, tmp_path
+):
+    ground = station("--key", "ground.key_secret", "--allow", "sat.key")
+
+    def send(name, *flags):
+        return start("send", save(cube, name), "--to", ground.address, *flags)
+
+    refused = {
+        "refuses our key": send("a", "--key", "stranger.key_secret", "--station-key", "ground.key"),
+        "--station-key is not its key": send("b", "--key", "sat.key_secret", "--station-key", "stranger.key"),
+        "it wants keys": send("c"),
+    }
+    for cause, sender in refused.items():
+        sender.ends(1)
+        assert cause in sender.output
+    ground.says(f"not in --allow: {keys['stranger'].public.decode()}")
+    ground.says("has the wrong --station-key, or no keys")
+    send("allowed", "--key", "sat.key_secret", "--station-key", "ground.key").ends()
+    ground.stop()
+    assert [path.name for path in (tmp_path / "out").glob("*.clk")] == ["allowed.clk"]
+    assert np.array_equal(read("out/allowed.hdr"), cube)
+
+
+def test_a_station_outlives_malformed_messages_and_a_sender_with_keys(keys, station, start, save, cube, read):
+    ground = station("--scenes", 1)
+    with zmq.Context() as context:
+        for frames in ([b""], [b"a", b"b", b"c"], [bytes(MAX_MESSAGE + 1000)], [b"\x11" * 100]):
+            with context.socket(zmq.DEALER) as socket:
+                socket.linger = 2000
+                socket.connect(ground.address)
+                socket.send_multipart(frames)
+    send = ["send", save(cube), "--to", ground.address]
+    keyed = start(*send, "--key", "sat.key_secret", "--station-key", "ground.key")
+    keyed.ends(1)
+    assert "it uses no keys" in keyed.output
+    ground.says("the sender uses keys")
+    start(*send).ends()
+    ground.ends()
+    assert np.array_equal(read("out/scene.hdr"), cube)

@@ -1,0 +1,163 @@
+import json
+import math
+
+import numpy as np
+import pytest
+
+from cubelink.common.errors import InputError, OptionError
+from cubelink.ground import decode
+from cubelink.ground.channel import Channel
+from cubelink.ground.compare import compare
+from cubelink.ground.scenario import Passes, Scenario, load_scenario
+from cubelink.onboard import encode
+
+ALWAYS = Passes([(0, math.inf)])
+
+
+def carry(messages, rate=None, passes=ALWAYS, gap=0.0, **scenario):
+    channel = Channel(Scenario(**scenario), rate, passes, "down")
+    for number, message in enumerate(messages):
+        channel.send(number * gap, message)
+    arrived = []
+    while (now := channel.next_arrival) < math.inf:
+        arrived += [(now, data) for data in channel.arrivals(now)]
+    return arrived
+
+
+def numbers(count=20_000, **options):
+    return [int.from_bytes(data) for _, data in carry([n.to_bytes(4) for n in range(count)], **options)]
+
+
+def test_the_channel_queues_at_its_rate_and_then_delays():
+    assert [time for time, _ in carry([bytes(125)] * 3, 1000, delay=0.5)] == [1.5, 2.5, 3.5]
+    assert len(carry([bytes(125)] * 100, 1000)) == 6
+
+
+def test_losses_have_the_share_and_the_bursts_asked_for():
+    assert len(numbers(loss=0.05)) == pytest.approx(19_000, abs=100)
+    gaps = np.diff(numbers(burst_loss=0.2, burst_length=10)) - 1
+    assert (gaps.sum() / 20_000, gaps[gaps > 0].mean()) == pytest.approx((0.2, 10), rel=0.15)
+    assert numbers(loss=0.1, seed=1) == numbers(loss=0.1, seed=1) != numbers(loss=0.1, seed=2)
+
+
+def test_bits_flip_and_messages_repeat_and_overtake():
+    flipped = sum(
+        int.from_bytes(data).bit_count() for _, data in carry([bytes(1250)] * 1000, bit_error_rate=1e-4)
+    )
+    assert flipped == pytest.approx(1000, rel=0.1)
+    arrived = numbers(1000, duplicates=0.2, jitter=1, gap=0.1)
+    assert len(arrived) == pytest.approx(1200, abs=40) and sorted(arrived) != arrived
+
+
+def test_only_messages_within_a_pass_cross():
+    passes = Passes([(6, 8), (2, 3), (2.5, 4)], period=10)
+    assert numbers(20, passes=passes, gap=1) == [2, 3, 6, 7, 12, 13, 16, 17]
+    assert passes.until(13) == [(2, 4), (6, 8), (12, 13)]
+
+
+def test_a_scenario_is_read_as_people_save_it_and_flags_override_it(tmp_path):
+    text = '\ufeffLink-Rate = "2 Mbit/s"\r\n\r\nCLOCK = "Simulated"\r\n'
+    text += "loss = 0.1\r\n[Passes]\r\nKiruna = [[00:01:00, 90]]"
+    (tmp_path / "day.toml").write_bytes(text.encode())
+    scenario = load_scenario(str(tmp_path / "day.toml"), {"loss": 0.2, "delay": None})
+    assert scenario == Scenario(clock="simulated", link_rate=2e6, loss=0.2, passes={"Kiruna": [(60, 90)]})
+    assert [list(load_scenario(name, {}).passes) for name in ("CubeSat", "xband")] == [
+        ["station"],
+        ["north", "south"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("los = 0.1", "unknown field `los`"),
+        ("loss = 5", "loss: Expected `float` <= 0.9"),
+        ("loss = nan", "loss: Expected"),
+        ("loss = 0,05", "line 1"),
+        ("loss = 0.1\nLoss = 0.2", "given twice"),
+        ('link_rate = "10MB/s"', "bits a second"),
+        ("[passes]\na = [[5, 2]]", "from 5 to 2"),
+        ('[passes]\n"../a" = [[1, 2]]', "a station's name"),
+    ],
+)
+def test_a_faulty_scenario_is_refused_with_its_cause(tmp_path, text, cause):
+    (tmp_path / "day.toml").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        load_scenario(str(tmp_path / "day.toml"), {})
+
+
+def test_a_faulty_flag_or_name_is_refused():
+    with pytest.raises(OptionError, match="delay"):
+        load_scenario(None, {"delay": -1})
+    with pytest.raises(InputError, match="cubesat, xband"):
+        load_scenario("lunar", {})
+
+
+def test_the_demo_sends_indian_pines_between_two_processes(command, pines, read, tmp_path):
+    said, data = command("simulate").stdout, encode(pines, rate=0.5)
+    rebuilt = read("downlink/indian-pines.hdr")
+    assert compare(pines, rebuilt).snr == pytest.approx(compare(pines, decode(data)).snr, abs=0.5)
+    assert np.array_equal(rebuilt, decode(tmp_path / "downlink/indian-pines.clk"))
+    assert (
+        f"SNR {compare(pines, rebuilt).snr:.2f} dB" in said and "ratio 32." in said and "throughput" in said
+    )
+    files = [
+        "indian-pines.clk",
+        "indian-pines.hdr",
+        "indian-pines.img",
+        "picture.png",
+        "report.json",
+        "report.png",
+    ]
+    assert sorted(path.name for path in (tmp_path / "downlink").iterdir()) == files
+    assert (tmp_path / "downlink/picture.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_real_pass_that_ends_early_gives_a_partial_cube_and_status_3(command, save, pines, tmp_path):
+    flags = ["--link-rate", "1M", "--loss", 0.05, "--delay", 0.02, "--pass", "3:5", "--out", "out", "--json"]
+    report = json.loads(command("simulate", save(pines), *flags, status=3).stdout)
+    assert 0 < report["delivered_bytes"] <= 2 * 1e6 / 8 and not report["complete"]
+    (scene,) = report["scenes"]
+    assert scene["cube"] == "scene.partial.hdr" and scene["complete_at"] is None
+    assert scene["snr"] == pytest.approx(compare(pines, tmp_path / "out" / scene["cube"]).snr)
+
+
+@pytest.mark.parametrize("name", ["cubesat", "xband"])
+def test_a_shipped_day_delivers_every_scene(command, save, cube, read, name):
+    report = json.loads(command("simulate", save(cube), "--scenario", name, "--out", "out", "--json").stdout)
+    assert report["complete"] and report["seconds"] > 20 * 3600
+    assert all(scene["lossless"] for scene in report["scenes"]) and len(report["scenes"]) >= 16
+    assert np.array_equal(read("out/scene-16.hdr")[:70, :21], cube)
+    timeline = report["timeline"]
+    widths = np.diff([0, *timeline["time"]])
+    assert widths @ timeline["goodput"] / 8 == pytest.approx(report["delivered_bytes"], rel=0.01)
+    assert max(timeline["spool_bytes"]) > 2 * report["scenes"][0]["bytes"]
+    for scene in report["scenes"]:
+        assert scene["acquired_at"] < scene["preview_at"] <= scene["complete_at"]
+
+
+def test_a_seed_repeats_a_run_whose_shares_are_merged_and_nothing_is_replaced_unasked(
+    command, save, long_cube, read, tmp_path
+):
+    (tmp_path / "two.toml").write_text(
+        'clock = "simulated"\nlink_rate = "1M"\n[passes]\na = [[0, 5]]\nb = [[50, 99]]'
+    )
+    words = [
+        "simulate",
+        save(long_cube),
+        "--scenario",
+        "two.toml",
+        "--loss",
+        0.1,
+        "--seed",
+        3,
+        "--out",
+        "out",
+        "--json",
+    ]
+    first = command(*words).stdout
+    assert "--force" in command(*words, status=1).stderr
+    assert command(*words, "--force").stdout == first and json.loads(first)["resent_bytes"] > 0
+    assert (
+        np.array_equal(read("out/scene.hdr"), long_cube) and (tmp_path / "out/a/scene.partial.hdr").exists()
+    )

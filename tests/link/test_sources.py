@@ -1,0 +1,137 @@
+"""A watched folder, and an instrument's lines."""
+
+import os
+import sys
+import threading
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+from cubelink.common.files import open_scene
+from cubelink.ground import Stream, decode
+from cubelink.onboard import encode
+from cubelink.onboard.instrument import Instrument
+from cubelink.onboard.journal import Journal
+from cubelink.onboard.sources import Source, name_of
+from cubelink.onboard.watch import Watch
+
+
+def test_a_watched_cube_is_taken_once_and_only_when_it_is_whole(make_envi, cube, tmp_path, caplog):
+    header, watch = make_envi(cube), Watch(tmp_path)
+    data = (tmp_path / "scene.img").read_bytes()
+    (tmp_path / "scene.img").unlink()
+    np.save(tmp_path / ".hidden.npy", cube)
+    assert [watch.whole_files(now) for now in (0, 5)] == [[], []]
+    (tmp_path / "scene.img").write_bytes(data[:-1])
+    assert [watch.whole_files(now) for now in (10, 15, 50)] == [[], [], []]
+    assert caplog.text.count("not taken yet") == 1
+    (tmp_path / "scene.img").write_bytes(data)
+    assert [watch.whole_files(now) for now in (60, 61, 62, 70)] == [[], [], [header], []]
+    make_envi(cube[:9])
+    assert [watch.whole_files(now) for now in (80, 82)] == [[], [header]]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells")
+def test_a_file_of_full_size_is_not_taken_while_its_writer_has_it_open(make_envi, cube, tmp_path):
+    header, watch = make_envi(cube), Watch(tmp_path)
+    with (tmp_path / "scene.img").open("r+b"):
+        assert [watch.whole_files(now) for now in (0, 100)] == [[], []]
+    assert watch.whole_files(101) == [header]
+
+
+@pytest.mark.parametrize(
+    ("header", "data", "name"),
+    [("a.hdr", "a.img", "a"), ("a.img.hdr", "a.img", "a"), ("a.v1.hdr", "a.v1", "a.v1")],
+)
+def test_a_scene_has_one_name_by_either_file(make_envi, cube, tmp_path, header, data, name):
+    make_envi(cube).rename(tmp_path / header)
+    (tmp_path / "scene.img").rename(tmp_path / data)
+    assert name_of(tmp_path / header) == name_of(tmp_path / data) == name
+
+
+def pipe_through(link, header, data, watch=lambda: None):
+    """Send the bytes through a pipe, as an instrument would."""
+    reading, writing = os.pipe()
+
+    def write():
+        with suppress(BrokenPipeError), open(writing, "wb") as pipe:
+            pipe.write(data)
+
+    threading.Thread(target=write).start()
+    instrument = Instrument(reading, header, None, link.intake)
+    instrument.start()
+    for _ in instrument.take_all():
+        watch()
+        link.run(link.simulation.now + 0.2)
+    os.close(reading)
+    link.finish()
+    return instrument
+
+
+@pytest.mark.parametrize(
+    ("interleave", "dtype", "coding"),
+    [("bil", ">u2", {}), ("bip", "<f4", {"snr": 40}), ("bil", "<i2", {"rate": 4})],
+)
+def test_piped_lines_give_what_their_file_would(
+    downlink, make_envi, cube, tmp_path, read, interleave, dtype, coding
+):
+    header = make_envi(cube.astype(dtype), interleave=interleave, before=b"lead")
+    link = downlink([], coding=coding)
+    assert not pipe_through(link, header, (tmp_path / "scene.img").read_bytes()).was_cut
+    link.files = [header]
+    link.restart_sender()
+    link.finish()
+    assert (tmp_path / "station/scene.clk").read_bytes() == (tmp_path / "station/scene-2.clk").read_bytes()
+
+
+def test_a_piped_scene_may_be_larger_than_the_spool(downlink, make_envi, long_cube, read):
+    cube = np.concatenate([long_cube, long_cube, long_cube])
+    link, fills = downlink([], limit=200_000, link_rate=1e8), []
+    pipe_through(
+        link, make_envi(cube, interleave="bip"), cube.tobytes(), lambda: fills.append(link.spool.journalled)
+    )
+    assert max(fills) < cube.nbytes / 2
+    assert np.array_equal(read("station/scene.hdr"), cube)
+
+
+def test_an_input_that_ends_early_is_one_cut_cube(downlink, make_envi, long_cube, tmp_path):
+    assert pipe_through(
+        downlink([]), make_envi(long_cube, interleave="bip"), long_cube[:5000].tobytes()
+    ).was_cut
+    scene = open_scene(tmp_path / "station/scene.hdr")
+    assert (
+        np.array_equal(scene.cube, long_cube[:5000])
+        and scene.fields["cubelink cut"] == "lines 0:5000 of 5900"
+    )
+
+
+def test_lines_too_few_for_their_rate_go_losslessly(downlink, make_envi, cube, read, caplog):
+    pipe_through(downlink([], coding={"rate": 0.5}), make_envi(cube, interleave="bip"), cube[:1].tobytes())
+    assert np.array_equal(read("station/scene.hdr"), cube[:1]) and "goes losslessly" in caplog.text
+
+
+@pytest.mark.parametrize("lines", [5000, 5900])
+def test_a_crash_loses_no_line_of_a_scene_that_was_already_going_down(
+    downlink, make_envi, long_cube, tmp_path, lines
+):
+    link = downlink([], limit=100_000, link_rate=1e8, coding={"max_error": 1})
+    journal = Journal.create(link.spool, bytes(12), make_envi(long_cube, interleave="bip").read_bytes(), b"")
+    scene = link.spool.begin(bytes(12), "scene", Source.of(None, link.settings, None).pack())
+    data, journal._wanted = long_cube[:lines].tobytes(), long_cube.nbytes
+    while journal.size < len(data):
+        journal.append(data[journal.size : journal.size + journal.room()])
+    job = link.intake.take_journal(scene, journal)
+    while not journal.first_line:
+        next(job)
+        link.run(link.simulation.now + 0.1)
+    link.restart_sender()
+    link.finish()
+    main = Stream(tmp_path / "station/scene.clk")
+    pieces = [main.read(lines=run.lines) for run in main.coverage() if run.layers]
+    if lines < len(long_cube):
+        rest = open_scene(tmp_path / "station/scene-rest.hdr")
+        assert rest.fields["cubelink cut"] == f"lines {lines - len(rest.cube)}:{lines} of 5900"
+        assert np.abs(np.concatenate([*pieces, rest.cube]) - long_cube[:lines].astype(int)).max() <= 1
+    else:
+        assert np.array_equal(np.concatenate(pieces), decode(encode(long_cube, max_error=1)))
