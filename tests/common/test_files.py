@@ -89,9 +89,9 @@ def test_npy_in_any_order_or_of_one_band(tmp_path, cube):
         (np.zeros((0, 2, 2), "u2"), None, "lines"),
         (np.zeros((2, 2, 2), "i8"), None, "int64"),
         (np.zeros((2, 2, 2), object), None, "no npy file"),
-        (np.zeros((9, 9, 9), "u2"), 500, "empty"),
+        (np.zeros((9, 9, 9), "u2"), 500, "cut short"),
         (np.zeros((9, 9, 9), "u2"), 40, "cut short"),
-        (np.zeros((9, 9, 9), "u2"), 0, "cut short"),
+        (np.zeros((9, 9, 9), "u2"), 0, "empty"),
     ],
 )
 def test_a_bad_npy(tmp_path, array, kept, cause):
