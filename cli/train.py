@@ -5,35 +5,68 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ..common.errors import InputError, OptionError
 from . import options
-from .console import say
+from .batch import files_in
+from .console import progress_bar, say
+
+_JUDGED_WINDOWS = 8
 
 
 def train(
-    sources: Annotated[list[Path], Argument(metavar="IN...", help="Cubes from the sensor to train for.")],
-    target: Annotated[Path, Option("--out", metavar="MODEL", help="The model file to write.")],
+    sources: Annotated[
+        list[Path], Argument(metavar="IN...", help="Cubes of your sensor, or folders of them.")
+    ],
+    target: Annotated[Path, Option("--out", metavar="MODEL", help="The file to write, such as mine.clm.")],
     method: Annotated[str, Option(metavar="tipml|pca", help="How U is fitted.")] = "tipml",
     sampling_rate: Annotated[
         float | None, Option(metavar="SHARE", help="Train on raw bands, for encoding with this share.")
     ] = None,
+    check: Annotated[
+        list[Path] | None,
+        Option(metavar="CUBE", help="Compare on this cube or folder, and so train on all of IN. Repeatable."),
+    ] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="The same seed gives the same model.")] = 0,
     nodata: options.Nodata = None,
+    variable: options.Variable = None,
+    axes: options.Axes = None,
     force: options.Force = False,
 ) -> None:
-    """Train a model on your own cubes, and compare it with the shipped one."""
-    from dataclasses import replace
+    """Train a model on your own cubes.
 
-    from ..common.files import open_scene, scene_files
+    It ends by comparing the model with the shipped one, on the end of each cube, which it holds out.
+    """
+    import numpy as np
+
+    from ..common.envi import DATA_SUFFIXES
+    from ..common.files import CUBE_SUFFIXES, Choice, open_scene, scene_files
     from ..common.outputs import check_targets, write_file
-    from ..ground.training import Course, train
-    from .contest import size_ratios
+    from ..ground import training
+    from ..ground.windows import Region, windows
+    from .contest import judge
 
-    course, inputs = Course(method.lower(), sampling_rate, seed), [p for s in sources for p in scene_files(s)]
+    def region_of(path: Path) -> Region:
+        scene = open_scene(path, nodata, Choice(variable, axes))
+        if scene.classes:
+            raise InputError(f"{path} is a class image: its labels are not samples to learn from")
+        return Region.of(scene)
+
+    course = training.Course(method.lower(), sampling_rate, seed)
+    # `train --out *.hdr --force` must not write a model over the first cube.
+    if target.suffix.lower() in (*CUBE_SUFFIXES, *DATA_SUFFIXES):
+        raise OptionError(f"{target} is a cube's name. Name the model {target.with_suffix('.clm')}.")
+    cubes, checks = files_in(sources, CUBE_SUFFIXES), files_in(check or [], CUBE_SUFFIXES)
+    inputs = [file for path in (*cubes, *checks) for file in scene_files(path)]
     check_targets([target], force=force, inputs=inputs)
-    scenes = [open_scene(source, nodata) for source in sources]
-    model = train([replace(scene, cube=scene.cube[:-16]) for scene in scenes], course)
+    for path in checks:
+        if any(scene_files(path)[-1].samefile(scene_files(cube)[-1]) for cube in cubes):
+            raise OptionError(f"{path} is trained on, so it cannot be the --check too")
+    seen, held = [region_of(path) for path in cubes], [region_of(path) for path in checks]
+    if not held:
+        seen, held = map(list, zip(*(region.split() for region in seen), strict=True))
+    model = training.train(seen, course, progress_bar)
     write_file(target, model.packed, force=force, inputs=inputs)
     say(f"{target}: model {model.hash.hex()}, {len(model.packed):,} bytes")
-    for source, scene in zip(sources, scenes, strict=True):
-        for rate, ratio in size_ratios(replace(scene, cube=scene.cube[-16:, :1024]), target, None).items():
-            say(f"{source} at {rate:g} bits: {ratio:.3f} of the shipped model's bytes")
+    judged = windows(held, _JUDGED_WINDOWS, np.random.default_rng(seed))
+    for line in judge([window.scene for window in judged], target, sampling_rate):
+        say(line)

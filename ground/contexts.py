@@ -102,15 +102,16 @@ class _Corpus:
     def count(self, contexts: Contexts, styles: np.ndarray, trellis: bool) -> np.ndarray:
         """(style, odd state, context, token)"""
         styles, counts = np.repeat(styles[self.used], LANES), np.zeros(STYLES * 2 * CONTEXTS * TOKENS)
-        state = np.zeros(len(styles), int)
+        state, own = np.zeros(len(styles), int), styles * len(styles) + np.arange(len(styles))
         for row, levels in enumerate(self.levels):
-            expected = np.einsum("vf,fv->v", contexts.weights[styles, row], self.features(contexts, row))
+            expected = (contexts.weights[:, row] @ self.features(contexts, row)).take(own)
             table, shift = contexts_of(expected)
             tokens = np.minimum((levels << 1 ^ levels >> 31) >> shift, TOKENS - 1)
             counts += np.bincount(
-                ((2 * styles + state % 2) * CONTEXTS + table) * TOKENS + tokens, minlength=len(counts)
+                ((2 * styles + (state & 1)) * CONTEXTS + table) * TOKENS + tokens, minlength=len(counts)
             )
-            state = np.array(NEXT_STATES)[state, levels & 1] * trellis
+            if trellis:
+                state = np.take(NEXT_STATES, 2 * state + (levels & 1))
         return counts.reshape(STYLES, 2, CONTEXTS, TOKENS)
 
     def first_styles(self, firsts: np.ndarray) -> np.ndarray:
@@ -123,7 +124,7 @@ class _Corpus:
         return np.where(firsts, 0, styles)
 
 
-def fit_model(stages: Stages, examples: list[np.ndarray], tick: Callable[[], None]) -> Model:
+def fit_model(stages: Stages, examples: list[np.ndarray], advance: Callable[[int], None]) -> Model:
     """Styles are fitted like clusters: each component takes its cheapest, and each style fits its own."""
     space, observations = Workspace(), [example.copy() for example in examples]
     for own in observations:
@@ -161,9 +162,9 @@ def fit_model(stages: Stages, examples: list[np.ndarray], tick: Callable[[], Non
         tables = np.repeat(fit_tables(corpus.count(contexts, styles, False)[:, :1]), 3, 1)
         model = with_tables(tables)
         styles = np.concatenate([cheapest(own) for own in observations])
-        tick()
+        advance(1)
     for _ in range(TRELLIS_ROUNDS):
         tables[:, 1:] = fit_tables(quantised(styles, _TRELLIS, _TRELLIS_STEP).count(contexts, styles, True))
         model = with_tables(tables)
-        tick()
+        advance(1)
     return model

@@ -61,15 +61,12 @@ def _forward(stages: Stages, vectors: np.ndarray) -> tuple[np.ndarray, list[np.n
     return vectors, inputs
 
 
-def imitate(rows: np.ndarray, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Vectors that these rows code best. Descending on them fits stages to a dense U."""
-    return (rows.T * (values / np.median(values)) @ random.laplace(size=(BLOCK, 16 * _BATCH))).astype(
-        np.float32
-    )
-
-
 def descend(
-    start: Stages, vectors: np.ndarray, rounds: int, random: np.random.Generator, tick: Callable[[], None]
+    start: Stages,
+    vectors: np.ndarray,
+    rounds: int,
+    random: np.random.Generator,
+    advance: Callable[[int], None],
 ) -> Stages:
     """Turn each cell towards fewer bits, for which log(1 + 2 y**2) stands: Adam on the rotations."""
     stages, rows = start._replace(weights=start.weights.copy()), np.ascontiguousarray(vectors.T)
@@ -93,7 +90,7 @@ def descend(
             first / (np.sqrt(second / (1 - 0.99**done)) + 1e-9) * np.float32(rate * (1 - done / rounds) / 2)
         )
         stages.weights[:] = np.linalg.solve(identity + turns, (identity - turns) @ stages.weights)
-        tick()
+        advance(1)
     left, _, right = np.linalg.svd(stages.weights.astype(np.float64))
     return stages._replace(weights=(left @ right).astype(np.float32))
 

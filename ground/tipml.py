@@ -9,7 +9,7 @@ import numpy as np
 from ..common.blocks import SIDE
 from ..common.kernels.projection import BLOCK
 from .projections import dct, levelled
-from .pursuit import pursue
+from .sparse import pursue, update_atoms
 
 _MEMORY = 0.85  # the weight that a round's codes keep in the next
 _PATIENCE = 10  # rounds over which the energy share has to stand still
@@ -20,22 +20,34 @@ _FLIPS = [_PIXELS[::down, ::across].ravel() for down in (1, -1) for across in (1
 @dataclass(frozen=True)
 class Recipe:
     sparsity: int = 64  # K
-    rounds: int = 40  # T
+    rounds: int = 60  # T
     t: int = BLOCK - 1
     r: float = 0.3
     threshold: float = 1.0  # the energy share that is enough
     # The rest are departures. docs/training.md has what each is worth.
-    tolerance: float = 1e-3  # a smaller change of the share also ends the training
+    tolerance: float = 0.004  # a smaller change of the share also ends the training
     weighted: bool = True  # the SVD weighs the atoms by their codes
+    undoes: bool = True  # the codes go back through Θ, so that it does not compound
     margin: int = 128  # rows of P beyond h
     levels: bool = True  # each vector counts alike
     flips: bool = True  # the codes stand for the flipped blocks too
+    powers: int = 1  # steps towards each rank-1 SVD of K-SVD
     batch: int | None = 1536  # vectors drawn anew in each round; None is all of them
 
 
 IMPROVED = Recipe()
 PRINTED = Recipe(
-    8, 20, threshold=0.99, tolerance=0, weighted=False, margin=0, levels=False, flips=False, batch=None
+    8,
+    20,
+    threshold=0.99,
+    tolerance=0,
+    weighted=False,
+    undoes=False,
+    margin=0,
+    levels=False,
+    flips=False,
+    powers=8,
+    batch=None,
 )
 
 
@@ -53,32 +65,13 @@ def theta(size: int, t: int, r: float) -> np.ndarray:
     return matrix
 
 
-def update_atoms(
-    dictionary: np.ndarray, codes: np.ndarray, vectors: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Steps 7 to 12, K-SVD. One power step from the old atom stands for each rank-1 SVD."""
-    atoms, weights = (np.array(array.T, np.float32, order="C") for array in (dictionary, codes))
-    rest = vectors - weights.T @ atoms
-    for atom, own in zip(atoms, weights, strict=True):
-        users = np.flatnonzero(own)
-        errors = rest[users]
-        errors += np.outer(own[users], atom)
-        direction = (own[users] @ errors).astype(np.float64)
-        if length := np.linalg.norm(direction):
-            atom[:] = direction / length
-            own[users] = errors @ atom
-            errors -= np.outer(own[users], atom)
-            rest[users] = errors
-    return atoms.T.astype(np.float64), weights.T
-
-
 def tipml(
     vectors: np.ndarray,
     kept: int,
     random: np.random.Generator,
     recipe: Recipe = IMPROVED,
     start: np.ndarray | None = None,
-    tick: Callable[[], None] = lambda: None,
+    advance: Callable[[int], None] = lambda rounds: None,
 ) -> Learned:
     """From vectors of (pixel, vector), for h = `kept`. `start` is a dictionary in place of the DCT."""
     data = np.ascontiguousarray((levelled(vectors) if recipe.levels else vectors).T, np.float32)
@@ -93,16 +86,17 @@ def tipml(
 
     moments, shares = moments_of(dictionary * np.linalg.norm(draw() @ dictionary, axis=0)), []
     while True:
-        dictionary = dictionary @ transform
+        leaning = dictionary @ transform
         # The left singular vectors of D A are those of its moments, which add up over the rounds.
-        left, values, _ = np.linalg.svd(moments if recipe.weighted else dictionary)
+        left, values, _ = np.linalg.svd(moments if recipe.weighted else leaning)
         values = np.sqrt(values) if recipe.weighted else values
         shares.append(float(values[:kept].sum() / values.sum()))
         settled = len(shares) > _PATIENCE and np.ptp(shares[-_PATIENCE:]) < recipe.tolerance
         if shares[-1] > recipe.threshold or settled or len(shares) > recipe.rounds:
             return Learned(left.T, values, shares)
         rows, batch = left.T[: kept + recipe.margin], draw()
-        codes = pursue(rows @ dictionary, batch @ rows.T, recipe.sparsity)
-        dictionary, codes = update_atoms(dictionary, codes, batch)
+        codes = pursue(rows @ leaning, batch @ rows.T, recipe.sparsity)
+        coded = (dictionary, codes @ transform.T) if recipe.undoes else (leaning, codes)
+        dictionary, codes = update_atoms(*coded, batch, recipe.powers)
         moments = _MEMORY * moments + moments_of(dictionary @ codes.T)
-        tick()
+        advance(1)

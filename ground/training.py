@@ -1,22 +1,33 @@
 """From scenes to a model."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..common.errors import OptionError
+from ..common.blocks import SIDE
+from ..common.errors import InputError, OptionError
 from ..common.fidelity import Fidelity
 from ..common.kernels.projection import BLOCK, Stages
 from ..common.model import Model
-from ..common.scene import Scene
-from .contexts import fit_model
+from .contexts import ROUNDS, TRELLIS_ROUNDS, fit_model
 from .examples import band_examples, component_examples, vectors_of
-from .projections import by_energy, dense, descend, imitate, local, principal
-from .tipml import tipml
+from .projections import by_energy, dense, descend, local, principal
+from .tipml import IMPROVED, Learned, tipml
+from .windows import Region
 
 METHODS = ("tipml", "pca")
+IMITATION_ROUNDS = 200
+DESCENT_ROUNDS = 6000
+
+# Opens a step of the work, given its name and its rounds, and gives a function to tell of rounds done.
+Progress = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
+
+
+def unwatched(name: str, rounds: int) -> AbstractContextManager[Callable[[int], None]]:
+    return nullcontext(lambda done: None)
 
 
 @dataclass(frozen=True)
@@ -24,7 +35,7 @@ class Course:
     """What the user asks of the training."""
 
     method: str = "tipml"
-    sampling_rate: float | None = None
+    sampling_rate: float | None = None  # trains on raw bands. None trains on decorrelated planes.
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -33,20 +44,34 @@ class Course:
         Fidelity.of(sampling_rate=self.sampling_rate)
 
 
-def train(scenes: Sequence[Scene], course: Course, tick: Callable[[], None] = lambda: None) -> Model:
+def train(regions: Sequence[Region], course: Course, progress: Progress = unwatched) -> Model:
+    """The same regions and course give the same model on one kind of processor, whatever its cores."""
     random = np.random.default_rng(course.seed)
     with threadpool_limits(1):
-        examples = (band_examples if course.sampling_rate else component_examples)(scenes, random)
-        return fit_model(_fit_stages(vectors_of(examples), course, random, tick), examples, tick)
+        examples = (band_examples if course.sampling_rate else component_examples)(regions, random)
+        if not examples:
+            raise InputError(f"training needs {SIDE} x {SIDE} pixels that vary and hold data, and found none")
+        stages = _fit_stages(vectors_of(examples), course, random, progress)
+        with progress("fitting the entropy tables", ROUNDS + TRELLIS_ROUNDS) as advance:
+            return fit_model(stages, examples, advance)
 
 
 def _fit_stages(
-    vectors: np.ndarray, course: Course, random: np.random.Generator, tick: Callable[[], None]
+    vectors: np.ndarray, course: Course, random: np.random.Generator, progress: Progress
 ) -> Stages:
     if course.method == "pca":
         return dense(principal(vectors))
-    learned = tipml(vectors, max(round((course.sampling_rate or 0.5) * BLOCK), 1), random, tick=tick)
+    kept = max(round((course.sampling_rate or 0.5) * BLOCK), 1)
+    with progress("learning U with TIPML", IMPROVED.rounds) as advance:
+        learned = tipml(vectors, kept, random, advance=advance)
     if course.sampling_rate:
         return dense(learned.rows)
-    start = descend(local(), imitate(learned.rows, learned.values, random), 200, random, tick)
-    return by_energy(descend(start, vectors, 4000, random, tick), vectors)
+    with progress("turning U towards fewer bytes", IMITATION_ROUNDS + DESCENT_ROUNDS) as advance:
+        start = stages_like(learned, random, advance)
+        return by_energy(descend(start, vectors, DESCENT_ROUNDS, random, advance), vectors)
+
+
+def stages_like(learned: Learned, random: np.random.Generator, advance: Callable[[int], None]) -> Stages:
+    """Stages fitted to TIPML's dense U, by descent on vectors whose independent sources are its rows."""
+    sources = random.laplace(size=(BLOCK, 16384)) * (learned.values / np.median(learned.values))[:, None]
+    return descend(local(), (learned.rows.T @ sources).astype(np.float32), IMITATION_ROUNDS, random, advance)
