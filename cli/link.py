@@ -98,6 +98,13 @@ def send(
     # With other options a named file is another job. A folder's or an instrument's scenes must not be left.
     coding = files and (settings.fidelity, settings.effort, model, nodata)
     folder = spool or _default_spool([*files, *folders, *filter(None, [header])], destinations, coding)
+    broken = False
+
+    def tell(arrival: "Arrival") -> None:
+        nonlocal broken
+        broken |= not arrival.is_whole
+        _tell_arrival(arrival)
+
     with closing(Spool(folder, limit)) as store:
         try:
             intake = Intake(store, settings, nodata)
@@ -109,11 +116,11 @@ def send(
                 priority or [], files, exhaustive=not (inputs.is_live or store.scenes)
             )
             with _scene_progress(None if inputs.is_live else max(len(files), len(store.scenes))) as progress:
-                downlink.send(intake, inputs, destinations, link, patterns, _tell_arrival, progress)
+                downlink.send(intake, inputs, destinations, link, patterns, tell, progress)
         finally:
             if not spool and store.close_if_spent():
                 shutil.rmtree(folder)
-    if intake.failures:
+    if intake.failures or broken:
         raise LinkError("not everything could be sent. The causes are above.")
     if instrument and instrument.was_cut:
         raise Exit(INCOMPLETE)

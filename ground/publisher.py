@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -110,7 +111,7 @@ class Publisher:
         except Exception as error:  # whatever a sender has made up, the station goes on
             log.warning("%s cannot be decoded: %s", record.name, str(error) or type(error).__name__)
             if final and not stream.exists():  # the bytes are kept, for whoever can read them
-                self._store.path(record.id).replace(stream)
+                shutil.move(self._store.path(record.id), stream)
             return Publication(record.id, stream, False, final, "it cannot be decoded")
         return self._describe(record, cube.path, str(cube.gaps) if cube.gaps else "")
 

@@ -44,9 +44,16 @@ class Store:
             self._change("INSERT INTO station VALUES (?)", secrets.token_bytes(ID_BYTES))
         self.id: bytes = self._query("SELECT id FROM station")[0][0]
         self._change("UPDATE scenes SET touched = 0 WHERE state <= ?", State.CLOSED)  # of another clock
-        unfinished = {self.path(id) for (id,) in self._query("SELECT id FROM scenes WHERE state <= 1")}
-        for path in set((self.folder / "scenes").glob("*.part")) - unfinished:
+        self._match_files()
+
+    def _match_files(self) -> None:
+        """Drop the files that have no record, and the records that claim bytes that are gone."""
+        rows = self._query("SELECT id FROM scenes WHERE state <= 1 AND bytes")
+        recorded, found = {self.path(id): id for (id,) in rows}, set((self.folder / "scenes").glob("*.part"))
+        for path in found - recorded.keys():
             path.unlink()
+        for path in recorded.keys() - found:
+            self._delete(recorded[path])
 
     def close(self) -> None:
         self._forget_changes()

@@ -16,7 +16,7 @@ from ..common.messages import digest
 from ..common.notices import log
 from ..common.packets import Kind, Packet
 from .encoder import encode_packets
-from .journal import CutShortError, Journal, clear_spent_journals
+from .journal import CutShortError, Journal, clear_spent_journals, has_journal
 from .settings import Settings
 from .sources import Source, content_digest, name_of, stamp_of
 from .spool import MAX_SCENES, Spool
@@ -44,12 +44,16 @@ class Intake:
         """Take up the scenes that an earlier run left half spooled."""
         while self._unfinished:
             scene = self._unfinished.pop(0)
-            if not scene.source:
-                self.spool.give_up(scene)
-            elif (source := Source.unpack(scene.source)).path:
+            source = Source.unpack(scene.source) if scene.source else None
+            if scene.sealed:  # it was the rest of the one before
+                continue
+            if source and source.path:
                 yield from self._encode_file(scene, source, None)
-            elif not source.is_rest:  # which is taken up with the scene that it is the rest of
+            elif source and has_journal(self.spool, scene.id):
                 yield from self.take_journal(scene, Journal(self.spool, scene.id))
+            else:
+                self._fail(InputError(f"{scene.name} cannot be finished, since its source is gone"))
+                self.spool.give_up(scene)
 
     def take_file(self, path: Path, *, watched: bool = False) -> Job:
         path = path.absolute()
@@ -117,8 +121,7 @@ class Intake:
         """A header gives its scene's length, so the lines of a cut scene need one of their own."""
         if lines:
             name = f"{scene.name}-rest" if lines.start else scene.name
-            source = replace(Source.unpack(scene.source), is_rest=True)
-            rest = self.spool.begin(digest(scene.id), name, source.pack())
+            rest = self.spool.begin(digest(scene.id), name, scene.source)
             if not rest.sealed:
                 yield from self._encode_lines(rest, journal, lines)
                 self.spool.seal(rest)
@@ -146,7 +149,7 @@ class Intake:
             return
         header, released = Header.unpack(first.body), journal.first_line
         for packet in chain([first], packets):
-            if packet.key.kind in (Kind.BASIS, Kind.STRIP) and not source.is_rest:
+            if packet.key.kind in (Kind.BASIS, Kind.STRIP) and len(lines) == journal.layout.shape[0]:
                 start = header.segment_lines(packet.key.segment).start
                 if start < released:
                     continue  # it was spooled before a crash, and has now been made of zeros
@@ -155,7 +158,8 @@ class Intake:
             yield from self._add(scene, packet, durable=True)
 
     def _add(self, scene: SpooledScene, packet: Packet, *, durable: bool = False) -> Job:
-        while self.spool.lacks(scene, packet.key) and not self.spool.has_room(scene, len(packet.body)):
+        # One that is known has been let in before, and others may be of no use without it.
+        while packet.key not in scene.by_key and not self.spool.has_room(scene, len(packet.body)):
             yield
         self.spool.add(scene, packet, durable=durable)
 

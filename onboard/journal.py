@@ -174,6 +174,10 @@ def journal_folder(spool: Spool) -> Path:
     return spool.folder / "journal"
 
 
+def has_journal(spool: Spool, scene: bytes) -> bool:
+    return (journal_folder(spool) / scene.hex()).is_dir()
+
+
 def clear_spent_journals(spool: Spool) -> None:
     """A crash may leave the journal of a scene that was never begun, or has been sealed."""
     for folder in journal_folder(spool).glob("[0-9a-f]" * 24):

@@ -26,7 +26,6 @@ class Source(msgspec.Struct, frozen=True):
     effort: str
     model: bytes  # its path; empty for the shipped one
     nodata: float | None
-    is_rest: bool = False  # its lines are the last of another scene's journal, which was cut
 
     @classmethod
     def of(cls, path: Path | None, settings: Settings, nodata: float | None) -> "Source":

@@ -57,10 +57,7 @@ class Spool:
                 scene.append(
                     SpooledPacket(scene, Key(layer, segment, kind, strip), start, stop, content, station)
                 )
-            spent = {packet for segment in range(scene.last_segment) for packet in scene.spent(segment)}
-            for packet in scene.packets:
-                if packet in spent or (packet.station and not packet.is_needed_by_others):
-                    continue
+            for packet in filter(self._lacks, scene.packets):
                 # Sealing makes the files durable. Before that, a power cut may have emptied them.
                 if self._path(packet).name in files and (scene.sealed or self._is_intact(packet)):
                     files.remove(self._path(packet).name)
@@ -102,20 +99,13 @@ class Spool:
         """Whether an instrument's lines may be read ahead of the encoder."""
         return self.journalled < self.limit // 2 and self.journalled + self.size < self.limit
 
-    def lacks(self, scene: SpooledScene, key: Key) -> bool:
-        with self.lock:
-            known = scene.by_key.get(key)
-            if known is None or known.on_disk or known.station is None:
-                return not (known and known.on_disk)
-            return known.is_needed_by_others and known not in scene.spent(key.segment)
-
     def add(self, scene: SpooledScene, packet: Packet, *, durable: bool = False) -> None:
         """Spool a packet, unless it has been already. It must then be the same as it was."""
         key, data = packet.key, bytes(packet)
         content, known = digest(data), scene.by_key.get(key)
         if known and known.digest != content:
             raise InputError("it no longer encodes to the packets that were spooled")
-        if not self.lacks(scene, key):
+        if known and not self._lacks(known):
             return
         new = known or SpooledPacket(scene, key, scene.size, scene.size + len(data), content)
         if new.stop > MAX_SCENE_BYTES:
@@ -137,18 +127,19 @@ class Spool:
             self.news.append(new)
 
     def seal(self, scene: SpooledScene) -> None:
-        """No more packets will be added."""
+        """No more packets will be added, not even any that have been lost from the disk."""
         sync_files((self._path(packet) for packet in scene.packets if packet.on_disk), self._packets)
         with self.lock:
+            if lost := [packet for packet in scene.packets if packet.station is None and not packet.on_disk]:
+                self.set_source(scene, b"")
+                self.deliver(lost, NOBODY)
             self._set_sealed(scene, True)
             self.sync()
             self.news.append(scene)
 
     def give_up(self, scene: SpooledScene) -> None:
         """The rest of the scene cannot be had. What is on disk is still sent."""
-        with self.lock:
-            self.deliver([p for p in scene.packets if p.station is None and not p.on_disk], NOBODY)
-            self.set_source(scene, b"")
+        self.set_source(scene, b"")
         self.seal(scene)
 
     def set_source(self, scene: SpooledScene, source: bytes) -> None:
@@ -234,6 +225,13 @@ class Spool:
     def _is_intact(self, packet: SpooledPacket) -> bool:
         packet.checked = digest(self._path(packet).read_bytes()) == packet.digest
         return packet.checked
+
+    def _lacks(self, packet: SpooledPacket) -> bool:
+        """Whether it ought to be on disk, and is not."""
+        with self.lock:
+            if packet.on_disk or packet.station is None:
+                return not packet.on_disk
+            return packet.is_needed_by_others and packet not in packet.scene.spent(packet.key.segment)
 
     def _keep(self, packet: SpooledPacket) -> None:
         packet.on_disk = True
