@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from . import coding, inspection, link, simulate, sweep, train, train_ddsr
+from . import coding, inspection, link, simulate, sweep, train, train_ddsr, upsample
 from .console import say, set_up_console
 from .status import exit_on_error
 
@@ -27,6 +27,7 @@ app.command()(link.receive)
 app.command()(link.keygen)
 app.command()(simulate.simulate)
 app.command()(train.train)
+app.command()(upsample.upsample)
 app.command()(train_ddsr.train_ddsr)
 
 

@@ -5,7 +5,6 @@ from importlib.util import find_spec
 from .errors import CubelinkError
 
 _EXTRAS = {
-    "colour": "ddsr",
     "flask": "web",
     "h5py": "formats",
     "imagecodecs": "ddsr",

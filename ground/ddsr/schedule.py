@@ -1,0 +1,24 @@
+"""The paper's noise schedule (section 4.2), and shorter walks along it."""
+
+import numpy as np
+
+STEPS = 1000
+# The share of the signal's power that is left at each t, alpha-bar in the paper. Nothing is lost at t = 0.
+SIGNAL = np.cumprod(np.append(1.0, 1 - np.linspace(1e-4, 1e-2, STEPS)))
+
+
+def timesteps(count: int) -> list[int]:
+    """`count` falling times from 1,000, and then 0. Few steps crowd at low noise, where detail is decided."""
+    rising = np.arange(count + 1)
+    return (rising + np.rint((STEPS - count) * (rising / count) ** 3)).astype(int)[::-1].tolist()
+
+
+def transition(time: int, earlier: int) -> tuple[float, float, float]:
+    """Equation 3 between any two times: the weights of x0 and of x_t in the mean, and the deviation."""
+    now, then = SIGNAL[time], SIGNAL[earlier]
+    beta = 1 - now / then
+    return (
+        float(np.sqrt(then) * beta / (1 - now)),
+        float(np.sqrt(1 - beta) * (1 - then) / (1 - now)),
+        float(np.sqrt(beta * (1 - then) / (1 - now))),
+    )
