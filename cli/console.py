@@ -1,13 +1,12 @@
 """What commands print: plain text, progress, and the package's log."""
 
 import io
-import json
 import logging
-import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+
+from ..common.strict_json import strict_json
 
 
 def printable(text: object) -> str:
@@ -32,16 +31,7 @@ def say_table(rows: dict[str, object]) -> None:
 
 
 def say_json(value: object) -> None:
-    """Strict JSON, in which an infinite or undefined figure is null."""
-    print(json.dumps(_finite(value), indent=2), flush=True)
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    print(strict_json(value, 2), flush=True)
 
 
 @contextmanager

@@ -12,13 +12,15 @@ from ..common.inputs import naming
 from .files import open_stream
 from .gaps import LAYER_NAMES, Gaps
 from .selection import Selection
+from .stream import Stream
 
 
 def describe(path: str | Path, choice: Choice | None = None) -> dict[str, Any]:
     """The layout and fields of a cube or a stream, and a stream's size, fidelity and gaps."""
     path = Path(path)
     if is_stream(path):
-        return _describe_stream(path)
+        with naming(path):
+            return describe_stream(open_stream(path))
     scene = open_scene(path, None, choice)
     return {
         "format": "ENVI" if len(scene_files(path)) > 1 else FORMATS[path.suffix.lower()].name,
@@ -27,12 +29,9 @@ def describe(path: str | Path, choice: Choice | None = None) -> dict[str, Any]:
     }
 
 
-def _describe_stream(path: Path) -> dict[str, Any]:
-    stream = open_stream(path)
-    header = stream.header
-    with naming(path):
-        summary = stream.summary()
-        gaps = None if summary.complete else Gaps.of(stream, Selection.of(header.shape, None, None, False))
+def describe_stream(stream: Stream) -> dict[str, Any]:
+    header, summary = stream.header, stream.summary()
+    gaps = None if summary.complete else Gaps.of(stream, Selection.of(header.shape, None, None, False))
     layout = _layout(header.shape, header.dtype, header.interleave, header.nodata)
     lossless = summary.lossless and summary.complete
     bound: float | list[float] | None = 0 if lossless else None

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from ..common.files import Choice, open_scene, scene_files
+from ..common.formats.lazy import reading_ahead
 from ..common.inputs import naming
 from ..common.outputs import Output, atomic_outputs, write_behind
 from ..common.packets import Key, Packet
@@ -42,8 +44,12 @@ def encode_scene(
 ) -> int:
     """The same for a scene that has been opened from `source`."""
     inputs = scene_files(source) + ([settings.model] if settings.model else [])
-    with naming(source), atomic_outputs([Path(target)], force=force, inputs=inputs) as (output,):
-        return _write_sorted(encode_packets(scene, settings, progress), output)
+    with (
+        naming(source),
+        atomic_outputs([Path(target)], force=force, inputs=inputs) as (output,),
+        reading_ahead(scene.cube) as cube,
+    ):
+        return _write_sorted(encode_packets(replace(scene, cube=cube), settings, progress), output)
 
 
 def _write_sorted(packets: Iterable[Packet], output: Output) -> int:

@@ -1,7 +1,9 @@
 """A cube that is read from its file a run of lines at a time."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,7 +16,7 @@ from .choice import Axes
 from .signatures import blaming
 
 _LEAST_BYTES = 8 << 20  # of a read, which has to open the file
-_TURN_LINES = 256  # few enough that a band of them is transposed within the cache
+_FEW_LINES = 32
 Read = Callable[[int, int], np.ndarray]
 
 
@@ -65,10 +67,23 @@ class LazyCube:
             return parts[0]
         # The encoder is slow on lines that lie closest in memory, as they do in MATLAB's order.
         lines, at = empty_cube((stop - start, *self.shape[1:]), self.dtype, self._interleave), 0
-        for part in (each[n : n + _TURN_LINES] for each in parts for n in range(0, len(each), _TURN_LINES)):
-            lines[at : at + len(part)] = part
+        for part in parts:
+            _copy(part, lines[at : at + len(part)])
             at += len(part)
         return lines
+
+
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    if source.strides[0] != source.itemsize or len(source) < _FEW_LINES:
+        target[:] = source
+        return
+    # Each band is turned within the cache. A row length of 2**n would crowd a few of its sets.
+    band = np.empty((source.shape[1], _FEW_LINES * (len(source) // _FEW_LINES + 1 | 1)), source.dtype)[
+        :, : len(source)
+    ]
+    for number in range(source.shape[2]):
+        band[:] = source[:, :, number].T
+        target[:, :, number] = band.T
 
 
 def lazy_cube(
@@ -88,3 +103,24 @@ def lazy_cube(
 def nearest_interleave(stored: Axes) -> str:
     """For axes that lie in memory in this order, from the slowest to the fastest."""
     return "bip" if stored[2] == 2 else "bil" if stored == (0, 2, 1) else "bsq"
+
+
+class _ReadAhead:
+    def __init__(self, cube: np.ndarray, pool: ThreadPoolExecutor) -> None:
+        self.shape, self.dtype = cube.shape, cube.dtype
+        self._cube, self._pool = cube, pool
+        self._next: tuple[slice, Future[np.ndarray]] | None = None
+
+    def __getitem__(self, run: slice) -> np.ndarray:
+        foreseen = self._next and self._next[0] == run
+        lines = self._next[1] if self._next and foreseen else self._pool.submit(self._cube.__getitem__, run)
+        after = slice(run.stop, min(2 * run.stop - run.start, self.shape[0]))
+        self._next = after, self._pool.submit(self._cube.__getitem__, after)
+        return lines.result()
+
+
+@contextmanager
+def reading_ahead(cube: np.ndarray) -> Iterator[np.ndarray]:
+    """For a reader of equal runs of lines: each is read from the file while the one before is used."""
+    with ThreadPoolExecutor(1) as pool:
+        yield cast(np.ndarray, _ReadAhead(cube, pool)) if isinstance(cube, LazyCube) else cube

@@ -36,3 +36,10 @@ def test_a_pass_reads_each_chunk_once():
     for start in range(0, 40, 7):
         assert cube[start : start + 7].strides[1] == 2
     assert reads == [(0, 16), (16, 32), (32, 40)]
+
+
+def test_reading_ahead_gives_the_same_lines_in_any_order():
+    with lazy.reading_ahead(lazy_copy("F", 1, reads := [])) as cube:
+        for start, stop in ((0, 16), (16, 32), (32, 40), (0, 16), (32, 40)):
+            np.testing.assert_array_equal(cube[start:stop], CUBE[start:stop])
+    assert reads[:3] == [(0, 16), (16, 32), (32, 40)]

@@ -1,0 +1,18 @@
+"""JSON that any parser takes."""
+
+import json
+import math
+from typing import Any
+
+
+def strict_json(value: object, indent: int | None = None) -> str:
+    """An infinite or undefined figure becomes null."""
+    return json.dumps(_finite(value), indent=indent)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
