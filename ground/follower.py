@@ -38,8 +38,11 @@ class Follower:
         self._places: list[Place] = []  # the packets not yet decoded, with no gap between them
         self._end = 0  # of the packets found so far
 
-    def write_cube(self, target: Path, after_strip: Callable[[], None]) -> None:
-        """Raises FallenBehindError or a StreamError, and then leaves nothing."""
+    def write_cube(self, target: Path, meanwhile: Callable[[bool], None]) -> Header:
+        """Raises FallenBehindError or a StreamError, and then leaves nothing.
+
+        `meanwhile` is called after each strip, and with True just before the cube takes its name.
+        """
         while not any(place.key.kind == Kind.BASIS for place in self._places):
             self._advance()
         first = next(at for at, place in enumerate(self._places) if place.key.kind == Kind.BASIS)
@@ -58,9 +61,11 @@ class Follower:
                 for piece in self._pieces(head[:], header):
                     yield piece
                     uncache_draft(data)
-                    after_strip()
+                    meanwhile(False)
 
             write_envi(data, text, layout, fields, pieces(), margins)
+            meanwhile(True)
+        return header
 
     def _pieces(self, head: bytes, header: Header) -> Iterator[np.ndarray]:
         for segment in range(header.segments):

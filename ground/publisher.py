@@ -13,6 +13,7 @@ from pathlib import Path
 from ..common.database import reason
 from ..common.errors import StreamError
 from ..common.fields import lookup
+from ..common.header import Header
 from ..common.messages import CUT_FIELD
 from ..common.notices import Notices, log
 from ..common.outputs import atomic_outputs
@@ -103,6 +104,7 @@ class Publisher:
             places = self._write_stream(record)
             if not any(place.key.kind == Kind.STRIP for place in places):
                 return Publication(record.id, stream, False, final, "no lines have come") if places else None
+            header = open_stream(stream).header
             cube = decode_file(
                 stream, stream.with_suffix(".hdr"), partial=True, force=True, threads=self._threads
             )
@@ -113,12 +115,7 @@ class Publisher:
             if final and not stream.exists():  # the bytes are kept, for whoever can read them
                 shutil.move(self._store.path(record.id), stream)
             return Publication(record.id, stream, False, final, "it cannot be decoded")
-        return self._describe(record, cube.path, str(cube.gaps) if cube.gaps else "")
-
-    def _describe(self, record: Record, cube: Path, gaps: str) -> Publication:
-        cut = lookup(open_stream(self._stream_path(record)).header.fields, CUT_FIELD)
-        remark = "; ".join(filter(None, (gaps, cut and f"it was cut, and holds {cut[:80]}")))
-        return Publication(record.id, cube, not gaps, not gaps or record.state == State.CLOSED, remark)
+        return _describe(record, header, cube.path, str(cube.gaps) if cube.gaps else "")
 
     def _conclude(self, record: Record, publication: Publication | None) -> None:
         if (publication and publication.complete) or record.state == State.CLOSED:
@@ -157,19 +154,27 @@ class Publisher:
             closed = {scene for scene, state, _ in self._store.unpublished() if state == State.CLOSED}
             return self.stopping or bool(closed - {record.id})
 
-        def write_stream_if_closed() -> None:
-            """So the disk is busy with the stream while the last segments are decoded."""
-            if not writing and (closed := self._store.saved(record.id)) and closed.state == State.CLOSED:
-                writing.append(pool.submit(self._write_stream, closed))
+        def write_stream(at_last: bool) -> None:
+            """As soon as it can be, so that the disk is busy with it while the last segments are decoded."""
+            saved = None if writing else self._store.saved(record.id)
+            if saved and (at_last or saved.state == State.CLOSED):
+                writing.append(pool.submit(self._write_stream, saved))
+            if at_last:
+                writing[0].result()
 
         writing: list[Future[list[Place]]] = []
         with suppress(Exception), ThreadPoolExecutor(1) as pool:
-            Follower(self._store, record, self._threads, gives_way).write_cube(target, write_stream_if_closed)
-            if whole := self._store.saved(record.id):
-                (writing[0] if writing else pool.submit(self._write_stream, whole)).result()
-                for stale in reversed(partial_files(target)):
-                    stale.unlink(missing_ok=True)
-                self._conclude(whole, self._describe(whole, target, ""))
+            header = Follower(self._store, record, self._threads, gives_way).write_cube(target, write_stream)
+            for stale in reversed(partial_files(target)):
+                stale.unlink(missing_ok=True)
+            whole = self._store.saved(record.id) or record
+            self._conclude(whole, _describe(whole, header, target, ""))
+
+
+def _describe(record: Record, header: Header, cube: Path, gaps: str) -> Publication:
+    cut = lookup(header.fields, CUT_FIELD)
+    remark = "; ".join(filter(None, (gaps, cut and f"it was cut, and holds {cut[:80]}")))
+    return Publication(record.id, cube, not gaps, not gaps or record.state == State.CLOSED, remark)
 
 
 def _is_flowing(record: Record) -> bool:

@@ -100,8 +100,10 @@ def load_scenario(name: str | None, flags: dict[str, Any]) -> Scenario:
         path = _find(name)
         try:
             values = _normal(_read(path))
-            _convert(values | {"clock": "simulated"})
-        except (OptionError, tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
+            _convert(values | {"clock": "simulated"} if values.get("clock", "real") == "real" else values)
+        except OptionError as error:
+            raise InputError(f"{path}: {error}") from None
+        except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
             raise InputError(f"{path} is no scenario, which is TOML in UTF-8: {error}") from None
     return _convert(values | _normal({key: value for key, value in flags.items() if value is not None}))
 
@@ -120,7 +122,9 @@ def _read(path: Path) -> dict[str, Any]:
         text = file.read(_MAX_FILE_BYTES + 1)
     if len(text) > _MAX_FILE_BYTES:
         raise OptionError(f"it is longer than {_MAX_FILE_BYTES:,} bytes")
-    return tomllib.loads(text)
+    if not (values := tomllib.loads(text)):
+        raise OptionError("it is empty")
+    return values
 
 
 def _normal(written: dict[str, Any]) -> dict[str, Any]:

@@ -41,7 +41,7 @@ class Simulation:
 
     def run(self, until: float = MAX_SECONDS) -> bool:
         """Returns whether everything has arrived. It also stops when nothing more can."""
-        check_at, arrived = self.now, 0
+        check_at, arrived, idle = self.now, 0, 0
         while self.now <= until:
             self._exchange(self.now)
             if self.spacecraft.is_done:
@@ -51,6 +51,9 @@ class Simulation:
             if wake >= check_at:
                 progress = sum(len(radio.goodput.times) for radio in self.radios)
                 self._stalled = self._stalled + 1 if progress == arrived and self.spacecraft.is_waiting else 0
+                idle = 0 if self.spacecraft.is_waiting else idle + 1
+                if idle > _AFTERGLOW_SECONDS and self.spacecraft.next_acquisition < math.inf:
+                    wake, idle = self.spacecraft.next_acquisition, 0  # nothing but heartbeats until then
                 wake, arrived = self._skip_darkness(wake), progress
                 if wake == math.inf or self._stalled > _STALL_SECONDS:
                     break

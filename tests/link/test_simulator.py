@@ -1,5 +1,6 @@
 import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -70,6 +71,7 @@ def test_a_scenario_is_read_as_people_save_it_and_flags_override_it(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("# nothing", "it is empty"),
         ("los = 0.1", "unknown field `los`"),
         ("loss = 5", "loss: Expected `float` <= 0.9"),
         ("loss = nan", "loss: Expected"),
@@ -161,3 +163,10 @@ def test_a_seed_repeats_a_run_whose_shares_are_merged_and_nothing_is_replaced_un
     assert (
         np.array_equal(read("out/scene.hdr"), long_cube) and (tmp_path / "out/a/scene.partial.hdr").exists()
     )
+
+
+def test_the_scenario_in_the_manual_is_sound(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "simulator.md").read_text(encoding="utf-8")
+    (tmp_path / "day.toml").write_text(page.split("```toml")[1].split("```")[0])
+    assert load_scenario(str(tmp_path / "day.toml"), {}).passes["troll"] == [(30000, 30420)]
+    assert all(key in page for key in Scenario.__struct_fields__)
