@@ -10,8 +10,8 @@ from ..common.errors import OptionError
 from ..common.header import Header
 from ..common.model import Model
 from ..common.workspace import workspace
-from .control import Goal, meet, solve
-from .plans import CodedSegment, code_segment, plan_mean, plan_residual
+from .control import Goal, meet, ratio_of, solve
+from .plans import CodedSegment, code_segment, code_with_residual, plan_mean
 from .probe import Probe
 from .segments import Segment
 from .settings import Effort
@@ -105,7 +105,7 @@ class Budget:
                     estimate, count = solve(probe, goal, aim)
                     values[index] = goal.curve(estimate, probe)[count]
                     coarser = probe.estimate(1.5 * estimate.step, len(estimate.size) - 1, grows=False)
-                    change = (goal.curve(coarser, probe)[coarser.count] + 1e-300) / (values[index] + 1e-300)
+                    change = ratio_of(goal.curve(coarser, probe)[coarser.count], values[index])
                     exponents[index] = math.copysign(abs(math.log(change, 1.5)) + 0.01, self._is_error - 0.5)
                 logs[index] = math.log(estimate.step * segment.grid.step)
                 fine |= _near_lossless(segment, estimate.step * self._effort.step_factor, aim)
@@ -119,9 +119,7 @@ class Budget:
         return shares, fine
 
     def _lossless(self, segment: Segment) -> CodedSegment:
-        with workspace() as space:
-            plan = plan_residual(segment, self._model, self._effort, space)
-        return code_segment(*plan)
+        return code_with_residual(segment, self._model, self._effort)
 
     def _lossless_size(self, total: float) -> float:
         size = float(self._header_bytes)

@@ -9,12 +9,12 @@ from ..common.kernels.projection import BLOCK
 from ..common.packets import Key, Kind, lead_size
 from .plans import CodedSegment, code_segment, plan_mean, plan_observations
 from .probe import Estimate, Probe, useful_components
-from .segments import Segment
 from .spectrum import one_blas_thread
 from .strips import Coded, StripEncoder
 
 _PLANS, _CORRECTIONS, _ESTIMATES = 6, 4, 10
-_OVERLOOKED = 0.12  # of the error
+_OVERLOOKED = 0.12  # of the error, beyond which a basis is fitted again
+_COARSEST_STEP = 2.0**34  # at which every level is 0
 _DRIFT = 1.5  # of the step, beyond which the basis no longer suits it
 
 
@@ -50,6 +50,11 @@ class Goal:
         return estimate.size + 1
 
 
+def ratio_of(first: float, second: float) -> float:
+    """Kept within a millionfold, since sizes and errors may be 0."""
+    return min(max(float(first) / max(float(second), 1e-300), 1e-6), 1e6)
+
+
 def finest_step(probe: Probe) -> float:
     """Below it levels would overflow, or add nothing."""
     return max(1 / 16, math.sqrt(probe.segment.spectrum.variances[0]) * 2.0**-23)
@@ -63,9 +68,9 @@ def solve(probe: Probe, goal: Goal, aim: float) -> tuple[Estimate, int]:
     step, wanted = step_for(aim / area, goal.is_error) / factor, aim / area
     sides: dict[bool, tuple[float, Estimate]] = {}  # by whether the step is too fine
     for _ in range(_ESTIMATES):
-        step = max(step, finest_step(probe))
+        step = min(max(step, finest_step(probe)), _COARSEST_STEP)
         estimate = probe.estimate(step, useful_components(segment, step * factor))
-        miss = math.log(max(goal.curve(estimate, probe)[estimate.count] / aim, 1e-6))
+        miss = math.log(ratio_of(goal.curve(estimate, probe)[estimate.count], aim))
         if abs(miss) < 0.08:
             return estimate, estimate.count
         sides[sign * miss < 0] = miss, estimate
@@ -75,7 +80,7 @@ def solve(probe: Probe, goal: Goal, aim: float) -> tuple[Estimate, int]:
                 break
             share = min(max(fine_miss / (fine_miss - coarse_miss), 0.15), 0.85)
             step = fine.step * (coarse.step / fine.step) ** share
-        elif sign * miss > 0 and step == finest_step(probe):
+        elif step == (finest_step(probe) if sign * miss > 0 else _COARSEST_STEP):
             break
         else:
             guess, wanted = step_for(wanted, goal.is_error), wanted * math.exp(-miss)
@@ -92,7 +97,7 @@ def exponent_of(probe: Probe, goal: Goal, estimate: Estimate, count: int) -> flo
         change = 1.2 * estimate.price * estimate.slope[count] * probe.segment.grid.step**2
     else:
         change = estimate.slope[count] / 8
-    power = min(max(change / (goal.curve(estimate, probe)[count] + 1e-300), 0.1), 4)
+    power = min(max(ratio_of(change, goal.curve(estimate, probe)[count]), 0.1), 4)
     return float(power if goal.is_error else -power)
 
 
@@ -109,34 +114,25 @@ def meet(probe: Probe, goal: Goal, estimate: Estimate, count: int) -> CodedSegme
         encoder = plan_observations(probe, estimate, count)
         misleads = _tally_misleads(encoder, goal, estimate.error[count], estimate.errors[:count])
         encoder = replace(encoder, rebuilds=misleads)
-        exponent, expected = exponent_of(probe, goal, estimate, count), goal.curve(estimate, probe)[count]
-        coded = _Steering(encoder, goal, estimate.step, finest_step(probe), exponent).run(
-            expected * goal.aim / aim
+        steering = _Steering(
+            encoder, goal, estimate.step, finest_step(probe), exponent_of(probe, goal, estimate, count)
         )
+        coded = steering.run(ratio_of(aim, goal.curve(estimate, probe)[count]))
         value = goal.of(coded)
-        if not attempt and _overlooked(coded, probe.segment) and probe.segment.fit_all_pixels():
+        if not attempt and coded.overlooks(probe.segment, _OVERLOOKED) and probe.segment.fit_all_pixels():
             probe.restart()
             return meet(probe, goal, *solve(probe, goal, aim))
         if value <= goal.most and (best is None or value > goal.of(best)):
             best = coded
         if goal.least <= value <= goal.most:
             break
-        aim *= min(max(goal.aim / (value + 1e-300), 0.1), 10) ** 1.5 * (0.8 if value > goal.most else 1.25)
+        aim *= min(max(ratio_of(goal.aim, value), 0.1), 10) ** 1.5 * (0.8 if value > goal.most else 1.25)
     if (
         best is None
         and goal.of(mean := code_segment(plan_mean(probe.segment, probe.model), 1.0)) <= goal.most
     ):
         return mean
     return best
-
-
-def _overlooked(coded: CodedSegment, segment: Segment) -> bool:
-    """Whether the basis misses much more than the pixels that it was fitted to would have it."""
-    expected = segment.pixels * segment.spectrum.variances[coded.basis.count :].sum()
-    return bool(
-        sum(strip.missed for strip in coded.strips) - expected
-        > _OVERLOOKED * coded.error / segment.grid.step**2
-    )
 
 
 def _tally_misleads(encoder: StripEncoder, goal: Goal, error: float, errors: np.ndarray) -> bool:
@@ -146,7 +142,7 @@ def _tally_misleads(encoder: StripEncoder, goal: Goal, error: float, errors: np.
     blocks = sum(sum(strip.groups().blocks) for strip in segment.strips)
     if segment.pixels < max(4096, 0.97 * BLOCK * blocks) or any(strip.nodata for strip in segment.strips):
         return True  # the errors of pixels that are not there would count
-    if mean_error < max(len(spectrum.mean) / 2, 2e-6 * spectrum.variances.sum()):
+    if mean_error < max(len(spectrum.mean), 8e-6 * spectrum.variances.sum()):
         return True  # rounding no longer just adds noise, or float32 is too coarse
     # What is left is clipping, so try it on some pixels, with errors of the usual size.
     pixels, vectors = segment.some_pixels(), basis.vectors.astype(np.float32)
@@ -177,7 +173,7 @@ class _Steering:
 
     def _code(self, wave: list[int], ratio: float) -> None:
         """Code strips so that they come to `ratio` times what their present steps give."""
-        change = math.exp(min(max(math.log(max(ratio, 1e-3)) / self._exponent, -1), 1))
+        change = math.exp(min(max(math.log(ratio) / self._exponent, -1), 1))
         self._steps[wave] = np.clip(self._steps[wave] * change, *self._range)
         results = self._encoder.segment.workers.all(
             lambda at: self._encoder.encode(self._strips[at], self._steps[at]), wave
@@ -185,12 +181,13 @@ class _Steering:
         for at, coded in zip(wave, results, strict=True):
             self._coded[at], self._values[at] = coded, self._goal.of_strip(coded)
 
-    def run(self, expected: float) -> CodedSegment:
+    def run(self, ratio: float) -> CodedSegment:
+        """`ratio` is that of the goal to what the step is expected to give."""
         goal, count = self._goal, len(self._strips)
         aim = goal.aim - goal.of(CodedSegment.of(self._encoder, self._coded))
         order = sorted(range(count), key=lambda at: f"{at:010b}"[::-1])  # halves, then quarters, and so on
         pixels = np.array([strip.pixels + 1e-3 for strip in self._strips])
-        done, ratio = 0, goal.aim / max(expected, 1e-300)
+        done = 0
         while done < count:
             wave = order[done : done + max((count - done) // 4 * 2, 2)]
             self._code(wave, ratio)
@@ -199,7 +196,7 @@ class _Steering:
             known, rest = sorted(order[:done]), order[done:]
             density = (self._values * (self._step / self._steps) ** self._exponent / pixels)[known]
             to_come = np.interp(rest, known, density) @ pixels[rest]
-            ratio = (aim - self._values.sum()) / to_come if to_come else 1.0
+            ratio = ratio_of(aim - self._values.sum(), to_come)
         for _ in range(_CORRECTIONS):
             miss = aim - self._values.sum()
             if abs(miss) <= (goal.most - goal.least) / 2:
@@ -212,8 +209,8 @@ class _Steering:
         order = np.argsort(self._steps * miss * self._exponent, kind="stable")
         enough = int(np.searchsorted(self._values[order].cumsum() * 0.15 * abs(self._exponent), abs(miss)))
         wave = order[: enough // 2 * 2 + 2].tolist()
-        before, steps = self._values[wave].sum() + 1e-300, self._steps[wave]
-        self._code(wave, 1 + miss / before)
+        before, steps = self._values[wave].sum(), self._steps[wave]
+        self._code(wave, ratio_of(before + miss, before))
         if abs(moved := np.log(self._steps[wave] / steps).mean()) > 1e-3:
-            seen = math.log((self._values[wave].sum() + 1e-300) / before) / moved
+            seen = math.log(ratio_of(self._values[wave].sum(), before)) / moved
             self._exponent *= min(max(seen / self._exponent, 0.3), 3)

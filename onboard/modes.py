@@ -8,9 +8,8 @@ import numpy as np
 from ..common.header import Header
 from ..common.model import Model
 from ..common.threads import Workers
-from ..common.workspace import workspace
 from .budgets import Budget
-from .plans import CodedSegment, code_segment, plan_residual, plan_sampling
+from .plans import CodedSegment, code_sampled, code_with_residual
 from .segments import Segment
 from .settings import Effort
 
@@ -26,8 +25,8 @@ def code_segments(
     if header.fidelity.mode in ("rate", "snr"):
         yield from Budget(header, model, effort, segment, header_bytes).segments()
         return
-    plan = plan_sampling if header.fidelity.mode == "sampling_rate" else plan_residual
     for index in range(header.segments):
-        with workspace() as space:
-            encoder, step = plan(segment(index), model, effort, space)
-        yield code_segment(encoder, step)
+        if header.fidelity.mode == "sampling_rate":
+            yield code_sampled(segment(index), model)
+        else:
+            yield code_with_residual(segment(index), model, effort)

@@ -11,7 +11,7 @@ from ..common.basis import Basis
 from ..common.kernels.projection import BLOCK
 from ..common.levels import Levels
 from ..common.model import Model
-from ..common.workspace import Workspace
+from ..common.workspace import Workspace, workspace
 from .observer import Observer
 from .probe import Estimate, Probe, useful_components
 from .segments import Segment
@@ -38,6 +38,15 @@ class CodedSegment:
     def error(self) -> float:
         return sum(strip.error for strip in self.strips)
 
+    def overlooks(self, segment: Segment, share: float) -> bool:
+        """Whether the basis misses more than in the pixels it was fitted to, by this share of the error."""
+        expected = segment.pixels * segment.spectrum.variances[self.basis.count :].sum()
+        missed, tallied = np.sum([strip.tally for strip in self.strips], 0)
+        return bool(
+            missed - expected
+            > share * max(tallied, 1e-6 * segment.pixels * segment.spectrum.variances.sum(), 1)
+        )
+
 
 def code_segment(encoder: StripEncoder, step: float) -> CodedSegment:
     segment = encoder.segment
@@ -63,23 +72,32 @@ def plan_observations(probe: Probe, estimate: Estimate, count: int) -> StripEnco
     )
 
 
-def plan_sampling(
-    segment: Segment, model: Model, effort: Effort, space: Workspace
-) -> tuple[StripEncoder, float]:
+def code_sampled(segment: Segment, model: Model) -> CodedSegment:
     """The paper's scheme: each band alone, the first rows of U, and a step too fine to matter."""
     bands, kept = segment.lines.shape[2], max(round(segment.header.fidelity.value * BLOCK), 1)
     step = max(0.5, (segment.grid.high - segment.grid.low) * 2.0**-17)
     basis = Basis(segment.grid, 0, np.zeros(bands, np.int64), None, bands, 0, False, kept)
     styles = np.zeros(bands, np.int64)
     if segment.pixels:
-        observer = Observer(segment, segment.probe(16), model.projections(kept)[0], False, space)
-        levels, (coding,) = Levels(styles, model, space), basis.codings(observer.groups.blocks[0])
-        levels.quantise(coding, step, observer.observe(0, basis)[0])
-        styles = levels.bits_by_style(coding, np.arange(bands)).argmin(0)
-    return StripEncoder(segment, model, basis, styles, styles, rebuilds=True), step
+        with workspace() as space:
+            observer = Observer(segment, segment.probe(16), model.projections(kept)[0], False, space)
+            levels, (coding,) = Levels(styles, model, space), basis.codings(observer.groups.blocks[0])
+            levels.quantise(coding, step, observer.observe(0, basis)[0])
+            styles = levels.bits_by_style(coding, np.arange(bands)).argmin(0)
+    return code_segment(StripEncoder(segment, model, basis, styles, styles, rebuilds=True), step)
 
 
-def plan_residual(
+def code_with_residual(segment: Segment, model: Model, effort: Effort) -> CodedSegment:
+    with workspace() as space:
+        plan = _plan_residual(segment, model, effort, space)
+    coded = code_segment(*plan)
+    # The residual makes up for a poor basis, but a preview would show it.
+    if coded.overlooks(segment, 0.3) and segment.fit_all_pixels():
+        return code_with_residual(segment, model, effort)
+    return coded
+
+
+def _plan_residual(
     segment: Segment, model: Model, effort: Effort, space: Workspace
 ) -> tuple[StripEncoder, float]:
     """A base that takes out what the pixels share, and a predictor for what it leaves."""

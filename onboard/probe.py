@@ -18,7 +18,6 @@ from .segments import Segment
 from .settings import Effort
 
 PREVIEW_RATE = 0.053  # bits a sample, at most
-_BIT_PRICE = 0.1  # squared steps of error that a bit has to remove
 _BUSY = 2 * MEANS / (MEANS + 0.15)  # the slope of one observation, by its side byte
 _SPARE = 5  # components observed ahead of need, as loading the samples again costs more
 _LOOKAHEAD = 2  # components that must be of little use before the search stops
@@ -92,7 +91,7 @@ class Probe:
         """
         spectrum, pixels = self.segment.spectrum, self.segment.pixels
         trellis = self.effort.trellis and not shift
-        price = _BIT_PRICE * (step * 2.0**shift * (self.effort.step_factor if trellis else 1)) ** 2
+        price = self.effort.bit_price * (step * 2.0**shift * (self.effort.step_factor if trellis else 1)) ** 2
         most = self.most if grows else min(window, self.most)
         while True:
             window = min(max(window, _LOOKAHEAD), most)

@@ -19,6 +19,7 @@ from .spectrum import Spectrum, one_blas_thread
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _CHUNK_RUNS = 64
+_BRIGHTEST = 128
 _MOST_PARTIAL_PIXELS = 1 << 16
 
 
@@ -67,11 +68,16 @@ class Segment:
     def _choose_runs(self, pixels: int) -> np.ndarray:
         """Pixels from all over the segment. They come in runs, which cost little in any interleave."""
         present = np.flatnonzero(~np.concatenate([strip.absent for strip in self.strips]))
-        if len(present) <= pixels:
+        self._brightest = present[:0]
+        if len(present) <= pixels + _BRIGHTEST:
             return np.resize(present, (-(-len(present) // SIDE), SIDE))
-        if len(self.strips) == 1:  # it fits in the cache, so scattered pixels cost no more, and tell more
-            return present[spread(pixels, len(present))].reshape(-1, SIDE)
-        return present[spread(pixels // SIDE, len(present) // SIDE)[:, None] * SIDE + np.arange(SIDE)]
+        if len(self.strips) > 1:
+            return present[spread(pixels // SIDE, len(present) // SIDE)[:, None] * SIDE + np.arange(SIDE)]
+        # One strip fits in the cache. So scattered pixels cost no more, and nor does a look for the
+        # brightest, among which rare materials often are.
+        ranks = np.argpartition(self.lines.max(2).ravel()[present], -_BRIGHTEST)[-_BRIGHTEST:]
+        self._brightest, present = present[ranks], np.delete(present, ranks)
+        return present[spread(pixels, len(present))].reshape(-1, SIDE)
 
     def fit_all_pixels(self) -> bool:
         """Fit the spectrum again, so that it has the rare materials too. Gives whether that is a change."""
@@ -139,17 +145,23 @@ class Segment:
         def placed(runs: np.ndarray) -> np.ndarray:
             return self.grid.place(self.gather(runs).reshape(runs.size, -1))
 
-        def moments(first: int) -> tuple[np.ndarray, np.ndarray]:
-            pixels = placed(self._runs[first : first + _CHUNK_RUNS])
+        def moments(runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            pixels = placed(runs)
             pixels -= guess
             return np.ones(len(pixels), pixels.dtype) @ pixels, pixels.T @ pixels
 
         guess = np.rint(placed(self._runs[:: len(self._runs) // 16 + 1]).mean(0))
-        sums, products = np.zeros(len(guess)), np.zeros((len(guess), len(guess)))
-        for own_sums, own_products in self.workers.stream(moments, range(0, len(self._runs), _CHUNK_RUNS)):
-            sums, products = sums + own_sums, products + own_products
-        mean = sums / self._runs.size
-        return Spectrum.of(guess + mean, products / self._runs.size - np.outer(mean, mean))
+        mean, products = np.zeros(len(guess)), np.zeros((len(guess), len(guess)))
+        chunks = np.array_split(self._runs, -(-len(self._runs) // _CHUNK_RUNS))
+        weights = [(1 - len(self._brightest) / self.pixels) / self._runs.size] * len(chunks)
+        if len(self._brightest):
+            chunks, weights = [*chunks, self._brightest.reshape(-1, SIDE)], [*weights, 1 / self.pixels]
+        for weight, (own_sums, own_products) in zip(
+            weights, self.workers.stream(moments, chunks), strict=True
+        ):
+            mean += np.float64(weight) * own_sums
+            products += np.float64(weight) * own_products
+        return Spectrum.of(guess + mean, products - np.outer(mean, mean))
 
     def filled(self, strip: Strip) -> np.ndarray:
         """A strip in which a pixel that lacks some bands has the likeliest values there."""

@@ -15,14 +15,15 @@ class Effort:
     style_groups: int  # of the probe, on which each component's style is chosen
     trellis: bool
     step_factor: float  # a plain step with the same error, in its steps
+    bit_price: float  # squared plain steps of error that a component has to remove with each bit
     component_bits: float  # a pixel, that a component must be worth for the time it takes
     indifference: float  # share of the error that the last components must remove for more to be tried
     searches: bool  # for the base and the predictor that make a residual smallest
 
 
 EFFORTS = {
-    "fast": Effort(8192, 32, 1, False, 1.0, 0.25, 0.004, False),
-    "best": Effort(65536, 64, 2, True, 0.63, 0.0, 0.0, True),
+    "fast": Effort(8192, 32, 1, False, 1.0, 0.125, 0.2, 0.004, False),
+    "best": Effort(65536, 64, 2, True, 0.63, 0.11, 0.0, 0.0, True),
 }
 
 

@@ -30,7 +30,7 @@ class Coded:
     bodies: list[bytes]  # by layer
     power: float = 0.0  # the summed squares of the valid samples, unless there is a residual
     error: float = 0.0  # and of their errors
-    missed: float = 0.0  # the energy outside the basis, in squared steps of the grid
+    tally: tuple[float, float] = (0, 0)  # in steps of the grid: the energy outside the basis, and all error
 
     @property
     def size(self) -> int:
@@ -103,6 +103,10 @@ class _Tally:
     def start(self) -> None:
         pass
 
+    @property
+    def tally(self) -> tuple[float, float]:
+        return self.missed, self.missed + self.error
+
     def take(self, group: int, components: Components) -> None:
         """Is given each group as the ground will rebuild it."""
 
@@ -110,7 +114,7 @@ class _Tally:
         rounding = self.strip.pixels * np.count_nonzero(self.basis.vectors.any(1)) / 12
         area = self.basis.grid.step**2
         return Coded(
-            bodies, max(self.power, 0) * area, max(self.missed + self.error + rounding, 0) * area, self.missed
+            bodies, max(self.power, 0) * area, max(self.missed + self.error + rounding, 0) * area, self.tally
         )
 
 
@@ -130,7 +134,7 @@ class _Rebuilt(_Tally):
     def finish(self, bodies: list[bytes]) -> Coded:
         restore_nodata(self.rebuilt, self.segment.nodata, self.strip.nodata)
         errors = measure_errors(self.strip.samples, self.rebuilt, self.segment.nodata)
-        return Coded(bodies, errors.power, errors.error, self.missed)
+        return Coded(bodies, errors.power, errors.error, self.tally)
 
 
 class _Residual(_Rebuilt):
@@ -173,7 +177,9 @@ class _Residual(_Rebuilt):
         patches, fine = (
             self._complete(header.fidelity.values if bounded else (0.0,)) if self.checks else (b"", b"")
         )
-        return Coded([*bodies, join_parts([checksum, repeats, patches, fine], self.words.pieces())])
+        return Coded(
+            [*bodies, join_parts([checksum, repeats, patches, fine], self.words.pieces())], tally=self.tally
+        )
 
     def _complete(self, errors: tuple[float, ...]) -> tuple[bytes, bytes]:
         """Finish the rebuild as the ground will. Gives the samples still wrong, and the fine bits."""
