@@ -87,7 +87,8 @@ def ablations(train, test, cameras):
     print("Table 6, noise-related sampler")
     for start, stop in ((400, 500), (900, 1000), (250, 500), (750, 1000), (0, 500), (500, 1000)):
         # The paper counts t from 0, and the schedule here from 1.
-        row(f"corrected in {start}:{stop}", 0.005, 100, sampler="noise", corrected=range(start + 1, stop + 1))
+        times = range(start + 1, stop + 1)
+        row(f"corrected in {start}:{stop}", 0.005, 100, sampler="noise", corrected=times, crowding=1)
     print("Table 7, noise 0.005")
     for quality in (40, 60):
         for sampler in ("simple", "jpeg", "posterior"):

@@ -3,6 +3,7 @@
 import csv
 import logging
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,9 @@ _CIE_TABLE = Path(__file__).parent / "data" / "cie1931.csv"
 _MAX_CHARACTERS = 1 << 22
 _FADED = 0.1  # of a channel's peak, below which a table may stop short of 400 or 700 nm
 _MOST_OUTSIDE = 0.05  # of a channel's area, beyond 400 to 700 nm
-_NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*(?:%|nm|[uµμ]m)?", re.IGNORECASE)
+_NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*(?:%|nm|[uμ]m)?", re.IGNORECASE)
 _COLUMNS = {
-    "wavelength": r"wave\w*|wl|wvl|lambda|λ|nm|[uµμ]m|nanomet\w+|micro\w+",
+    "wavelength": r"wave\w*|wl|wvl|lambda|λ|nm|[uμ]m|nanomet\w+|micro\w+",
     "red": r"r|red|x|xbar",
     "green": r"g|green|gr|gb|y|ybar",  # the two greens of a Bayer mosaic are averaged
     "blue": r"b|blue|z|zbar",
@@ -50,7 +51,7 @@ def normalised(response: np.ndarray) -> np.ndarray:
 def _read(path: Path) -> np.ndarray:
     check_file(path)
     with reading(path), naming(path), path.open(encoding="utf-8-sig", errors="replace") as file:
-        table = _parse(file.read(_MAX_CHARACTERS + 1))
+        table = _parse(unicodedata.normalize("NFKC", file.read(_MAX_CHARACTERS + 1)))
         table = table[np.argsort(table[:, 0])]
         wavelengths, values = in_nanometres(table[:, 0]), table[:, 1:]
         areas = values * np.gradient(wavelengths)[:, None]
@@ -101,7 +102,7 @@ def _parse(text: str) -> np.ndarray:
 
 def _is_remark(line: str) -> bool:
     """A comment is kept only if it may name the columns."""
-    return not line.strip(' \t\xa0,;|"-:') or (
+    return not line.strip(' \t,;|"-:') or (
         line.lstrip().startswith("#") and bool(re.search(r"\d\W+\d", line))
     )
 
@@ -126,8 +127,8 @@ def _numbers_in(cells: list[str]) -> int:
     return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
 
 
-def _count_numbers(rows: list[_Row]) -> int:
-    return sum(_numbers_in(cells) >= 4 for _, cells in rows)
+def _count_numbers(rows: list[_Row]) -> list[int]:
+    return [sum(_numbers_in(cells) >= least for _, cells in rows) for least in (4, 3)]
 
 
 def _kind(name: str) -> str | None:

@@ -10,11 +10,11 @@ import numpy as np
 
 from ...common.envi import Layout, format_header
 from ...common.errors import InputError, OptionError
-from ...common.fields import braced, canonical, listed, number_text, numbers_of
+from ...common.fields import braced, canonical, items, listed, lookup, number_text, numbers_of
 from ...common.files import scene_files
 from ...common.inputs import naming
 from ...common.outputs import atomic_outputs, check_room, check_targets
-from ...common.placement import place, transform_of, wkt_of
+from ...common.placement import GRID_FIELDS, TRANSFORM, transform_of
 from ..writers import check_unshadowed, cube_files, write_envi
 from .bands import BANDS, SPACING, WAVELENGTHS, Visible
 from .cameras import photo_response
@@ -145,7 +145,14 @@ def _guide_fields(path: Path, cube: Visible, offset: Offset) -> dict[str, str]:
     fields = {"cubelink guide": listed([path.name]), "cubelink offset": braced(offset)}
     with suppress(InputError):  # a malformed place is no reason to lose the spectra
         if grid := transform_of(cube.scene.fields):
-            x = grid.x + offset[0] * grid.x_by_line + offset[1] * grid.x_by_sample
-            y = grid.y + offset[0] * grid.y_by_line + offset[1] * grid.y_by_sample
-            place(fields, grid._replace(x=x, y=y), wkt_of(cube.scene.fields))
+            fields |= {name: value for name in GRID_FIELDS if (value := lookup(cube.scene.fields, name))}
+            name, x, y = ("map info", 3, 4) if "map info" in fields else (TRANSFORM, 0, 3)
+            values = items(fields[name])
+            values[x] = number_text(
+                float(values[x]) + offset[0] * grid.x_by_line + offset[1] * grid.x_by_sample
+            )
+            values[y] = number_text(
+                float(values[y]) + offset[0] * grid.y_by_line + offset[1] * grid.y_by_sample
+            )
+            fields[name] = braced(values)
     return fields

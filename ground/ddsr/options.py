@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...common.errors import OptionError
-from .schedule import STEPS
+from .schedule import CROWDING, STEPS
 
 SAMPLERS = ("posterior", "simple", "noise", "jpeg")
 MAX_SAMPLES = 256
@@ -22,6 +22,7 @@ class Sampling:
     seed: int = 0
     weights: Path | None = None
     network: bool = True  # or else the Gaussian prior alone
+    crowding: float = CROWDING
     corrected: Container[int] = range(STEPS + 1)  # the times at which the frame corrects the walk
 
     def __post_init__(self) -> None:

@@ -18,6 +18,7 @@ from .options import Sampling
 from .prior import Prior
 from .sampler import Denoise, mirrored_noises, sample
 from .scenery import Moments, frame_prior, likely_spectra
+from .schedule import timesteps
 from .weights import SHIPPED, read_weights
 
 _SURVEY_PIXELS = 1 << 18
@@ -101,9 +102,10 @@ class Reconstruction:
         correction = CORRECTIONS[self.sampling.sampler](values, self.degradation, self.prior, device)
         top, left = lines.start - high.start, samples.start - wide.start
         total, squares = np.zeros((len(lines), len(samples), BANDS)), np.zeros((len(lines), len(samples)))
+        times = timesteps(self.steps, self.sampling.crowding)
         for pair in range(self.samples // 2):
             noises = mirrored_noises(self.sampling.seed, pair, high, wide, device)
-            drawn = sample(self._denoise, correction, noises, self.steps, self.sampling.corrected)
+            drawn = sample(self._denoise, correction, noises, times, self.sampling.corrected)
             for white in drawn[:, :, top : top + len(lines), left : left + len(samples)].cpu().numpy():
                 spectra = self._bend(np.tensordot(white, self.prior.basis, (0, 1)) + self.prior.mean)
                 total += spectra

@@ -1,6 +1,6 @@
 """The reverse diffusion (Algorithms 1 and 2), on noise that belongs to the pixel and not to the tile."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .bands import BANDS
 from .corrections import Simple
-from .schedule import STEPS, timesteps
+from .schedule import STEPS
 
 Denoise = Callable[[Tensor, int], Tensor]
 CELL = 32  # tiles start at multiples of this, as do JPEG's blocks and the windows of attention
@@ -20,12 +20,12 @@ def sample(
     denoise: Denoise,
     correction: Simple,
     noises: Iterator[Tensor],
-    steps: int,
+    times: Sequence[int],
     corrected: Container[int] = range(STEPS + 1),
 ) -> Tensor:
     """x0, from a walk that is corrected at the times in `corrected`."""
     noisy = next(noises)
-    for time, earlier in pairwise(timesteps(steps)):
+    for time, earlier in pairwise(times):
         clean = denoise(noisy, time)
         if time in corrected:
             noisy = correction.step(

@@ -3,14 +3,15 @@
 import numpy as np
 
 STEPS = 1000
+CROWDING = 3.0  # few steps are best spent at low noise, where detail is decided
 # The share of the signal's power that is left at each t, alpha-bar in the paper. Nothing is lost at t = 0.
 SIGNAL = np.cumprod(np.append(1.0, 1 - np.linspace(1e-4, 1e-2, STEPS)))
 
 
-def timesteps(count: int) -> list[int]:
-    """`count` falling times from 1,000, and then 0. Few steps crowd at low noise, where detail is decided."""
+def timesteps(count: int, crowding: float = CROWDING) -> list[int]:
+    """`count` falling times from 1,000, and then 0. A crowding of 1 spaces them evenly."""
     rising = np.arange(count + 1)
-    return (rising + np.rint((STEPS - count) * (rising / count) ** 3)).astype(int)[::-1].tolist()
+    return (rising + np.rint((STEPS - count) * (rising / count) ** crowding)).astype(int)[::-1].tolist()
 
 
 def transition(time: int, earlier: int) -> tuple[float, float, float]:
