@@ -46,7 +46,7 @@ def goodput(scene: Path, folder: Path, clocks: list[str], megabytes: float) -> N
     for name, flags, share, passing in (
         ("100 Mbit/s, 5% loss, 600 ms", "--link-rate 100M --loss 0.05 --delay 0.3", 1, 0.95),
         ("10 Mbit/s, BER 1e-5, 600 ms", "--link-rate 10M --bit-error-rate 1e-5 --delay 0.3", 0.1, None),
-        ("100 Mbit/s, BER 1e-5, 600 ms", "--link-rate 100M --bit-error-rate 1e-5 --delay 0.3", 1, None),
+        ("50 Mbit/s, BER 1e-5, 20 ms", "--link-rate 50M --bit-error-rate 1e-5 --delay 0.01", 0.1, None),
     ):
         line = flight_line(scene, folder, share * megabytes)
         for clock in clocks:

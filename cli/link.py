@@ -200,12 +200,12 @@ def _scene_progress(scenes: int | None) -> Iterator[Callable[[float], None]]:
 
 
 def _tell_arrival(arrival: "Arrival") -> None:
-    if not arrival.is_whole:
-        warn(f"{arrival.name}: only the part that could be spooled has arrived")
-    elif arrival.stations > 1:
-        say(f"{arrival.name}: {arrival.size:,} bytes have arrived, shared among {arrival.stations} stations")
+    tell = warn if os.isatty(1) and os.isatty(2) else say  # the progress bar steps aside only for stderr
+    shared = f", shared among {arrival.stations} stations" if arrival.stations > 1 else ""
+    if arrival.is_whole:
+        tell(f"{arrival.name}: {arrival.size:,} bytes have arrived{shared}")
     else:
-        say(f"{arrival.name}: {arrival.size:,} bytes have arrived")
+        warn(f"{arrival.name}: only the part that could be spooled has arrived")
 
 
 def receive(

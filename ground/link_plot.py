@@ -58,7 +58,7 @@ def _plot_link(spool: Axes, link: Axes, report: dict[str, Any], axis: _Axis) -> 
     edges = axis([0, *timeline["time"]])
     spool.stairs(np.array(timeline["spool_bytes"]) / 1e6, edges, fill=True, color="#7570b3")
     for key, colour in (("goodput", "#1b9e77"), ("retransmissions", "#d95f02")):
-        link.stairs(np.array(timeline[key]) / 1e6, edges, fill=True, color=colour, label=key)
+        link.stairs(np.array(timeline[key]) / 1e6, edges, fill=True, color=colour, lw=0.6, label=key)
     if rate := report["scenario"]["link_rate"]:
         link.axhline(rate / 1e6, label="link rate", **_GUIDE)
 

@@ -39,6 +39,8 @@ class Intake:
         """Refuse a file that cannot be read, unless an earlier run has taken it."""
         if not self._is_taken(path.absolute(), False):
             open_scene(path, self.nodata)
+        else:
+            log.info("%s: resuming where an earlier run stopped", path)
 
     def resume(self) -> Job:
         """Take up the scenes that an earlier run left half spooled."""
