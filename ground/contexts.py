@@ -25,7 +25,7 @@ from ..common.workspace import Workspace
 from .tables import contexts_of, fit_tables, rounded, student
 
 STYLES = 6
-ROUNDS = 6
+ROUNDS = 8
 TRELLIS_ROUNDS = 3
 RESIDUAL_FREEDOM = 12
 _TRELLIS_STEP = 1.55  # gives the error of a plain step of 1
@@ -53,7 +53,9 @@ class _Corpus:
             np.hstack(activities),
             np.repeat(means, LANES),
         )
-        self.sizes = np.abs(np.vstack([self.levels, np.zeros_like(self.mean)]), dtype=np.float32)
+        del levels, activities
+        self.sizes = np.zeros((BLOCK + 1, len(self.mean)), np.float32)
+        np.abs(self.levels, out=self.sizes[:BLOCK])
         self.runs, self.overall = np.zeros_like(self.activity), self.activity[1:].mean(0)
         for row in range(1, BLOCK):
             self.runs[row] = self.runs[row - 1] + RUN_GAINS[row] * (
@@ -67,8 +69,8 @@ class _Corpus:
     def neighbours(self) -> tuple[np.ndarray, np.ndarray]:
         """For each row, the rows that tell most about it, picked one by one by weighted least squares."""
         spread = self.sizes[1:BLOCK].mean(0) + 0.2
-        columns = np.vstack([self.sizes[:BLOCK], self.activity, self.overall, self.mean, spread]) / spread
-        gram = np.cov(np.sqrt(columns[:-1, ::2]))
+        columns = self.sizes[:BLOCK], self.activity, self.overall, self.mean
+        gram = np.cov(np.sqrt(np.vstack([own[..., ::2] for own in columns]) / spread[::2]))
         own, earlier = np.full((BLOCK, OWN), BLOCK, np.int32), np.zeros((BLOCK, EARLIER), np.int32)
         for row in range(BLOCK):
             rest, known = gram.copy(), [2 * BLOCK, 2 * BLOCK + 1]
@@ -163,6 +165,7 @@ def fit_model(stages: Stages, examples: list[np.ndarray], advance: Callable[[int
         model = with_tables(tables)
         styles = np.concatenate([cheapest(own) for own in observations])
         advance(1)
+    del corpus
     for _ in range(TRELLIS_ROUNDS):
         tables[:, 1:] = fit_tables(quantised(styles, _TRELLIS, _TRELLIS_STEP).count(contexts, styles, True))
         model = with_tables(tables)

@@ -12,7 +12,7 @@ PLANES = 9600  # in all groups together, which bounds the time and memory of tra
 GROUPS_BY_RATE = {0.1: 10, 0.25: 6, 0.5: 3, 1.0: 2, 2.0: 1}  # in proportion: about equal bits each
 MOST_GROUPS = 44  # of a window
 MOST_BANDS = 512  # that are decorrelated
-RAW_BANDS = 4  # in a group
+RAW_BANDS = 8  # in a group
 
 
 def _group(window: Window, planes: np.ndarray, random: np.random.Generator, turns: bool) -> np.ndarray:
@@ -59,7 +59,7 @@ def _decorrelate(window: Window) -> tuple[np.ndarray, np.ndarray]:
 
 
 def band_examples(
-    regions: Sequence[Region], random: np.random.Generator, planes: int = PLANES // 2
+    regions: Sequence[Region], random: np.random.Generator, planes: int = PLANES
 ) -> list[np.ndarray]:
     """Groups of raw bands, in units of a step that is too fine to matter.
 

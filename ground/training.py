@@ -19,8 +19,8 @@ from .tipml import IMPROVED, Learned, tipml
 from .windows import Region
 
 METHODS = ("tipml", "pca")
-IMITATION_ROUNDS = 200
-DESCENT_ROUNDS = 6000
+IMITATION_ROUNDS = 50
+DESCENT_ROUNDS = 7000
 
 # Opens a step of the work, given its name and its rounds, and gives a function to tell of rounds done.
 Progress = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
