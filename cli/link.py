@@ -17,6 +17,7 @@ from ..common.units import parse_rate, parse_size
 from . import options
 from .console import progress_bar, say, warn
 from .status import INCOMPLETE
+from .web import FiguresFile, Web, WebPort, live_page, port_of
 
 if TYPE_CHECKING:
     from ..ground.publisher import Publication
@@ -221,6 +222,9 @@ def receive(
         Option(metavar="PATH", help="A sender's .key file, a folder of them, or a list of keys."),
     ] = None,
     threads: options.Threads = None,
+    web: Web = False,
+    web_port: WebPort = None,
+    figures: FiguresFile = None,
 ) -> None:
     """Run a ground station, which keeps DIR/NAME.clk and writes DIR/NAME.hdr for each scene.
 
@@ -238,10 +242,20 @@ def receive(
         frozenset(read_public_keys(allow or [])),
     )
     stop = _stop_on_signal()
-    with listening(gate) as listener, closing(Store(out, store)) as opened:
+    with (
+        listening(gate) as listener,
+        live_page(port_of(web, web_port), out, [out]) as (shown,),
+        closing(Store(out, store)) as opened,
+    ):
         warn(LISTENING + listener.address)
         ended = reception.receive(
-            opened, listener, scenes=scenes, threads=threads, on_publication=_tell_publication, stop=stop
+            opened,
+            listener,
+            scenes=scenes,
+            threads=threads,
+            on_publication=_tell_publication,
+            stop=stop,
+            figures=shown or figures,
         )
     if scenes and (not ended or State.INCOMPLETE in ended):
         raise Exit(INCOMPLETE)

@@ -26,6 +26,7 @@ def relay_between_processes(
     files: list[Path],
     flags: dict[str, Any],
     folders: list[Path],
+    figures: Sequence[Path | None],
     scratch: Path,
 ) -> float:
     """Run the downlink to its end, and return the seconds that it took. `flags` are for `send`."""
@@ -34,6 +35,7 @@ def relay_between_processes(
         stations, addresses = [], []
         for number, (radio, folder) in enumerate(zip(radios, folders, strict=True)):
             places = {"bind": "tcp://127.0.0.1:*", "out": folder, "store": scratch / f"store-{number}"}
+            places["figures"] = figures[number]
             station, said = stack.enter_context(_started(radio.name, ["receive", *_words(places | threads)]))
             stations.append(station)
             addresses.append(said)

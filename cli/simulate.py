@@ -14,6 +14,7 @@ from . import link, options
 from .coding import describe_size
 from .console import say, say_json, say_table, warn
 from .status import INCOMPLETE
+from .web import Web, WebPort, live_page, port_of, wait_for_interrupt
 
 if TYPE_CHECKING:
     from ..ground.link_report import SceneResult
@@ -65,6 +66,8 @@ def simulate(
     model: options.Model = None,
     nodata: options.Nodata = None,
     threads: options.Threads = None,
+    web: Web = False,
+    web_port: WebPort = None,
     json: options.Json = False,
     force: options.Force = False,
 ) -> None:
@@ -91,13 +94,18 @@ def simulate(
         path for n in count(1) if not (path := Path(f"downlink-{n}".removesuffix("-1"))).exists()
     )
     trial = Trial(load_scenario(scenario, flags), sources or [sample_path()], out, coding, nodata, force)
-    report, scenes, paths = trial.run()
-    if json:
-        say_json(report)
-    else:
-        _tell(report, scenes, paths, time.monotonic() - began)
+    port = port_of(web, web_port)
+    with live_page(port, out, trial.folders) as figures:
+        report, scenes, paths = trial.run(figures)
+        if json:
+            say_json(report)
+        else:
+            _tell(report, scenes, paths, time.monotonic() - began)
+        if not report["complete"]:
+            warn("cubelink: the link ended before everything had arrived")
+        if port is not None:
+            wait_for_interrupt()
     if not report["complete"]:
-        warn("cubelink: the link ended before everything had arrived")
         raise Exit(INCOMPLETE)
 
 

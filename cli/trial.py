@@ -3,6 +3,7 @@
 import logging
 import os
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from ..common.errors import LinkError
 from ..common.files import open_scene, scene_files
 from ..common.notices import log
 from ..common.outputs import atomic_outputs, check_targets, write_file
+from ..ground.figures import reporting
 from ..ground.files import decode_file, open_stream
 from ..ground.link_plot import plot_report
 from ..ground.link_report import SceneResult, link_report
@@ -72,7 +74,7 @@ class Trial:
         self._settings = options.settings_of(**coding)
         self._link = LinkSettings(scenario.link_rate, scenario.fragment_size)
         self._radios = radios_of(scenario)
-        self._folders = [out / radio.name if len(self._radios) > 1 else out for radio in self._radios]
+        self.folders = [out / radio.name if len(self._radios) > 1 else out for radio in self._radios]
         for source in sources:
             open_scene(source, nodata)
         self._sources = sources
@@ -83,8 +85,10 @@ class Trial:
             "plot": out / "report.png",
         }
 
-    def run(self) -> tuple[dict[str, Any], list[SceneResult], dict[str, Path]]:
-        """The report, the scenes, and the files to look at."""
+    def run(
+        self, figures: Sequence[Path | None]
+    ) -> tuple[dict[str, Any], list[SceneResult], dict[str, Path]]:
+        """The report, the scenes, and the files to look at. `figures` are as `live_page` gives them."""
         self._clear_outputs()
         with TemporaryDirectory(prefix=".simulate-", dir=self._out) as folder:
             scratch = Path(folder).absolute()
@@ -96,10 +100,10 @@ class Trial:
             if self._scenario.clock == "real":
                 flags = self._coding | {"nodata": self._nodata, "priority": priority}
                 seconds = relay_between_processes(
-                    self._scenario, self._radios, files, flags, self._folders, scratch
+                    self._scenario, self._radios, files, flags, self.folders, figures, scratch
                 )
             else:
-                seconds = self._simulate(acquisitions, priority, scratch)
+                seconds = self._simulate(acquisitions, priority, figures, scratch)
             errors = {each.original: Errors(each.original, self._nodata) for each in acquisitions}
             scenes = [self._result(each, errors[each.original]) for each in acquisitions]
             paths = self._draw(acquisitions[0], scenes[0])
@@ -109,7 +113,7 @@ class Trial:
         return report, scenes, paths
 
     def _clear_outputs(self) -> None:
-        folders = list(dict.fromkeys([self._out, *self._folders]))
+        folders = list(dict.fromkeys([self._out, *self.folders]))
         paths = [path for folder in folders for name in self._names for path in scene_paths(folder, name)]
         paths = [path for path in (*paths, *self._paths.values()) if os.path.lexists(path)]
         check_targets(
@@ -141,14 +145,20 @@ class Trial:
             write_envi(data, header, Layout(cube.shape, cube.dtype, scene.interleave), scene.fields, [cube])
         return target
 
-    def _simulate(self, acquisitions: list[_Acquisition], priority: list[str], scratch: Path) -> float:
+    def _simulate(
+        self,
+        acquisitions: list[_Acquisition],
+        priority: list[str],
+        figures: Sequence[Path | None],
+        scratch: Path,
+    ) -> float:
         with ExitStack() as stack:
             spool = stack.enter_context(
                 closing(Spool(scratch / "spool", self._scenario.spool_size or DEFAULT_LIMIT))
             )
             stores = [
                 stack.enter_context(closing(Store(folder, scratch / f"store-{number}")))
-                for number, folder in enumerate(self._folders)
+                for number, folder in enumerate(self.folders)
             ]
             # Every pass would log that it has begun and ended.
             stack.callback(log.setLevel, logging.NOTSET)
@@ -159,6 +169,8 @@ class Trial:
             intake = Intake(spool, self._settings, self._nodata)
             spacecraft = Timetable(sender, intake, [(each.time, each.path) for each in acquisitions])
             simulation = Simulation(spacecraft, list(map(Station, stores)), self._radios)
+            for station, store, path in zip(simulation.stations, stores, figures, strict=True):
+                stack.enter_context(reporting(station, store, path, lambda: simulation.now))
             simulation.run()
             if intake.failures:
                 raise LinkError("not everything could be encoded. The causes are above.")
@@ -174,7 +186,7 @@ class Trial:
         scene = Source.of(acquisition.path, self._settings, self._nodata).scene_id(name)
         shares = [
             (folder / f"{name}.clk", radio.scenes[scene])
-            for folder, radio in zip(self._folders, self._radios, strict=True)
+            for folder, radio in zip(self.folders, self._radios, strict=True)
             if (folder / f"{name}.clk").exists()
         ]
         if not shares:

@@ -7,11 +7,13 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import zmq
 
 from ..common.errors import OutputError
 from ..common.sockets import incoming
+from .figures import reporting
 from .listener import Listener
 from .publisher import Publication, Publisher
 from .records import State
@@ -31,16 +33,18 @@ def receive(
     threads: int | None = None,
     on_publication: Callable[[Publication], None] = lambda publication: None,
     stop: threading.Event | None = None,
+    figures: Path | None = None,
 ) -> list[State]:
     """Run until `stop` is set or so many scenes have ended, and return how those did.
 
-    The scenes of an earlier run count if it was cut short of its number.
+    The scenes of an earlier run count if it was cut short of its number. `figures` is a file in which
+    to keep the live page's figures.
     """
     stop, station = stop or threading.Event(), Station(store)
     publisher = Publisher(store, threads, on_publication)
     if scenes is None:
         store.reset_count()
-    with ThreadPoolExecutor(1) as pool:
+    with reporting(station, store, figures, time.monotonic), ThreadPoolExecutor(1) as pool:
         publishing = pool.submit(_publish, store, publisher)
         try:
             ended = _serve(store, station, listener, scenes, stop, publishing)

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from ..common import messages
 from ..common.database import reason
 from ..common.errors import LinkError, OutputError
-from ..common.messages import Answer, Backlog, Fragment, Poll, Question, Report, Standing
+from ..common.messages import Answer, Fragment, Poll, Question, Report, Standing
 from ..common.notices import Notices
 from ..common.packets import Bytes
 from ..common.ranges import from_steps
 from .records import Record, State
 from .store import Store
+from .tally import Tally
 
 MAX_PEERS = 256
 STORE_ERRORS = (OSError, sqlite3.Error, OutputError)
@@ -25,9 +26,6 @@ class Peer:
 
     heard_at: float
     settled: bool = False  # it is waiting for no answer
-    backlog: Backlog | None = None
-    received: int = 0  # bytes, in sound messages
-    damaged: int = 0  # messages
     new_heard: int = 0  # since the last report
     new_damaged: int = 0
     trouble: str = ""
@@ -39,6 +37,7 @@ class Station:
 
     def __init__(self, store: Store) -> None:
         self.peers: dict[bytes, Peer] = {}  # the least recently heard first
+        self.tally = Tally()
         self._store = store
         self._polls: list[tuple[bytes, Peer, Poll]] = []
         self._notices = Notices()
@@ -51,19 +50,20 @@ class Station:
         try:
             message = messages.unpack(data)
         except messages.DamagedError:
-            peer.damaged += 1
+            self.tally.damaged += 1
             peer.new_damaged += 1
             peer.new_heard += len(data) // 2  # on average, so much was sound
             return
         except LinkError as error:
             self._notices.warn(now, "a sender cannot be understood: %s", error)
             return
-        peer.received += len(data)
         if isinstance(message, Poll):
-            peer.settled, peer.backlog = message.settled, message.backlog
+            peer.settled = message.settled
+            self.tally.note(message, now)
             self._polls.append((sender, peer, message))
         elif isinstance(message, Fragment):
             peer.new_heard += len(data)
+            self.tally.received += len(data)
             try:
                 if record := self._store.find(message.scene):
                     self._store.write(record, message.offset, message.data, now)

@@ -155,6 +155,11 @@ class Store:
         due = "state <= 1 AND (state = 1 OR bytes > published) ORDER BY state DESC, rowid"
         return self._query(f"SELECT id, state, touched FROM scenes WHERE {due}")
 
+    def arriving(self, most: int) -> list[tuple[bytes, str, int, int | None]]:
+        """The id, name, bytes held and size of the unfinished scenes that were last added to."""
+        unfinished = "state <= 1 AND bytes ORDER BY touched DESC LIMIT ?"
+        return self._query(f"SELECT id, name, bytes, size FROM scenes WHERE {unfinished}", most)
+
     def set_published(self, record: Record) -> None:
         self._change("UPDATE scenes SET published = ? WHERE id = ?", record.held.size, record.id)
 

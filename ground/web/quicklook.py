@@ -1,0 +1,42 @@
+"""Three bands as a PNG image."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+from ..compare import holds_data
+
+QUICKLOOK_SIDES = 4096, 1024  # the most lines and samples; a larger scene is thinned
+THUMBNAIL_SIDES = 128, 128
+MISSING = (214, 41, 118), (74, 16, 46)  # the stripes across lines that have not come
+_STRETCH = 1, 99  # percentiles
+
+
+def steps_of(lines: int, samples: int, sides: tuple[int, int]) -> tuple[int, int]:
+    across = -(-samples // sides[1])
+    return max(across, -(-lines // sides[0])), across
+
+
+def as_floats(samples: np.ndarray, nodata: float | None) -> np.ndarray:
+    return np.where(holds_data(samples, nodata), samples.astype(float), np.nan)
+
+
+@np.errstate(all="ignore")
+def png_of(image: np.ndarray, missing: np.ndarray | None = None) -> bytes:
+    """NaN is transparent. `missing` marks rows."""
+    pixels = np.zeros((*image.shape[:2], 4), np.uint8)
+    for channel in range(3):
+        values = image[:, :, channel]
+        if (valid := np.isfinite(values)).any():
+            low, high = np.percentile(values[valid], _STRETCH)
+            low, high = (low, high) if high > low else (values[valid].min(), values[valid].max())
+            pixels[:, :, channel] = np.nan_to_num(255 * (values - low) / (high - low)).clip(0, 255).round()
+            pixels[valid, 3] = 255
+    if missing is not None:
+        (rows,), width = np.nonzero(missing), max(2, image.shape[1] // 60)
+        stripes = (rows[:, None] + np.arange(image.shape[1])) // width % 2
+        pixels[rows, :, :3], pixels[rows, :, 3] = np.array(MISSING)[stripes], 255
+    png = io.BytesIO()
+    Image.fromarray(pixels).save(png, "png", compress_level=1)
+    return png.getvalue()
