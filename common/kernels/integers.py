@@ -51,6 +51,8 @@ def _code_integers(data: np.ndarray, values: np.ndarray, counts: np.ndarray, rea
         start = start << 8 | (data[at] if at < len(data) else 0)
     state = (0, 0xFFFFFFFF, start, 0)
     for index in range(len(values)):
+        if reading and state[3] >= len(data):
+            break
         size, scale, length = abs(values[index]), 0, 0
         while recent >> scale > 1 and scale < _SCALES - 1:
             scale += 1

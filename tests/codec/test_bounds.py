@@ -1,5 +1,6 @@
 """The promises of each mode, on seeded cubes of every shape, type and layout."""
 
+import os
 import re
 
 import numpy as np
@@ -10,7 +11,7 @@ from cubelink.ground import Stream, decode
 from cubelink.onboard import encode
 
 DTYPES = ("u1", "i1", "<u2", ">i2", "<u4", ">i4", "<f4", ">f4", "<f8")
-SEEDS = range(int(__import__("os").environ.get("CUBELINK_SEEDS", 6)))
+SEEDS = range(int(os.environ.get("CUBELINK_SEEDS", 8)))
 
 
 def random_cube(dtype, seed):
