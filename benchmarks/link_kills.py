@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from link_processes import address_of, finish, running
-from link_schedules import FIDELITIES, check_outputs, draw_cubes
+from link_schedules import FIDELITIES, FRAME, check_outputs, draw_cubes, draw_frames
 
 from cubelink.onboard import encode
 
@@ -33,9 +33,11 @@ def wait_for_progress(folder: Path, sender) -> None:
 def run(seed: int, folder: Path) -> Counter[str]:
     draw, kills = random.Random(seed), Counter[str]()
     cubes, fidelity = draw_cubes(draw, folder), draw.choice(FIDELITIES)
-    size = sum(len(encode(cube, **fidelity)) for cube in cubes.values())
+    frames = draw_frames(draw, list(cubes))
+    size = sum(len(encode(cube, **fidelity)) for cube in cubes.values()) + sum(map(len, frames))
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in fidelity.items()]
     flags += [f"--link-rate={8 * size / _LINK_SECONDS}", f"--spool-size={draw.choice((20_000, 10**9))}"]
+    flags += [f"--frame={FRAME}"] * bool(frames)
     with ExitStack() as stack:
         station = stack.enter_context(running("receive", "--out", folder / "out", "--bind", "127.0.0.1:*"))
         address = address_of(station)
@@ -61,8 +63,8 @@ def run(seed: int, folder: Path) -> Counter[str]:
         finish(sender)
         station.terminate()
         finish(station)
-    check_outputs(list(cubes.values()), fidelity, [folder / "out"])
-    return kills + Counter(cubes=len(cubes))
+    check_outputs(list(cubes.values()), frames, fidelity, [folder / "out"])
+    return kills + Counter(cubes=len(cubes), frames=len(frames))
 
 
 def main() -> None:
@@ -80,7 +82,8 @@ def main() -> None:
                 print(f"seed {seed}: {error!r}", flush=True)
     print(
         f"{arguments.count - failures} of {arguments.count} runs gave identical cubes:"
-        f" {totals['cubes']} cubes, {totals['sender']} kills of a sender and {totals['station']} of a station"
+        f" {totals['cubes']} cubes, {totals['frames']} frames, {totals['sender']} kills of a sender and"
+        f" {totals['station']} of a station"
     )
     raise SystemExit(bool(failures))
 

@@ -1,6 +1,6 @@
 """Seeded fault schedules on the simulated clock. Every cube must equal a local encode and decode.
 
-A schedule draws the scenes and their fidelity, one to three stations with their
+A schedule draws the scenes, their fidelity and any companion frames, one to three stations with their
 passes, a channel that loses, damages, repeats and reorders, a spool size, and restarts of either side.
 """
 
@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from cubelink.common import messages
+from cubelink.common.companions import Pose, is_companion
 from cubelink.common.fidelity import Fidelity
 from cubelink.common.files import open_scene
 from cubelink.common.packets import scan
@@ -29,15 +30,18 @@ from cubelink.ground.simulation import Simulation
 from cubelink.ground.station import Station
 from cubelink.ground.store import Store
 from cubelink.onboard import Settings, encode
+from cubelink.onboard.companions import Attachment
 from cubelink.onboard.intake import Intake
 from cubelink.onboard.pacing import LinkSettings
 from cubelink.onboard.sender import Sender
+from cubelink.onboard.sources import FileOptions
 from cubelink.onboard.spool import Spool
 from cubelink.onboard.timetable import Timetable
 
 FIDELITIES = ({}, {}, {"max_error": 4}, {"rate": 4.0}, {"snr": 40})
 # One strip, several strips, and two segments.
 SHAPES = ((33, 17, 12), (40, 40, 30), (70, 21, 6), (260, 140, 2), (3000, 140, 1))
+FRAME = "{name}.jpg"
 
 
 @cache
@@ -57,8 +61,23 @@ def draw_cubes(draw: random.Random, folder: Path) -> dict[Path, np.ndarray]:
     return cubes
 
 
-def check_outputs(cubes: list[np.ndarray], fidelity: dict[str, float], stations: list[Path]) -> None:
+def draw_frames(draw: random.Random, cubes: list[Path]) -> list[bytes]:
+    """One beside each cube, or none at all. The link reads no more of an image than its first bytes."""
+    frames = [b"\xff\xd8" + draw.randbytes(draw.choice((300, 9000, 40_000))) for _ in cubes]
+    if draw.random() < 0.6:
+        return []
+    for cube, frame in zip(cubes, frames, strict=True):
+        cube.with_suffix(".jpg").write_bytes(frame)
+    return frames
+
+
+def check_outputs(
+    cubes: list[np.ndarray], frames: list[bytes], fidelity: dict[str, float], stations: list[Path]
+) -> None:
     """Each station's share must decode alone, and the shares must merge into the local result."""
+    arrived = [path.read_bytes() for folder in stations for path in folder.glob("frames/*.jpg")]
+    assert set(arrived) == set(frames), "a frame is missing, or differs"
+    assert len(stations) > 1 or len(arrived) == len(frames), "a frame is there twice"
     shares = defaultdict(list)
     for path in (path for folder in stations for path in folder.glob("*.clk")):
         shares[Stream(path).header.shape].append(path)
@@ -70,16 +89,21 @@ def check_outputs(cubes: list[np.ndarray], fidelity: dict[str, float], stations:
         assert sum(map(len, shares.values())) == len(cubes), "a scene is missing, or is there twice"
     for cube in cubes:
         data = encode(cube, **fidelity)
-        own = [path for path in shares[cube.shape] if _is_part(path, data)]
+        own = [path for path in shares[cube.shape] if _is_part(_cube_packets(path), data)]
         assert own and np.array_equal(Stream(*own).read(), decode(data)), "a cube differs"
         if len(stations) == 1:
-            assert [path.read_bytes() for path in own] == [data], "a stream differs"
+            assert [b"".join(_cube_packets(path)) for path in own] == [data], "a stream differs"
             assert np.array_equal(open_scene(own[0].with_suffix(".hdr")).cube, decode(data)), "a file differs"
 
 
-def _is_part(path: Path, data: bytes) -> bool:
+def _is_part(packets: list[bytes], data: bytes) -> bool:
+    """A header alone could be that of any cube of its shape."""
+    return len(packets) > 1 and all(packet in data for packet in packets)
+
+
+def _cube_packets(path: Path) -> list[bytes]:
     share = path.read_bytes()
-    return all(share[packet.start : packet.end] in data for packet in scan(share))
+    return [share[packet.start : packet.end] for packet in scan(share) if not is_companion(packet.key)]
 
 
 def draw_scenario(draw: random.Random, seed: int) -> Scenario:
@@ -113,6 +137,7 @@ class Schedule(ExitStack):
         self.draw, self.folder = random.Random(seed), folder
         self.scenario = draw_scenario(self.draw, seed)
         self.cubes = draw_cubes(self.draw, folder)
+        self.frames = draw_frames(self.draw, list(self.cubes))
         self.fidelity = self.draw.choice(FIDELITIES)
         self.limit = self.draw.choice((1, 30_000, 10**9))
         self.times = sorted(self.draw.uniform(0, 20) * self.draw.randint(0, 1) for _ in self.cubes)
@@ -125,7 +150,8 @@ class Schedule(ExitStack):
         self.spool = self.enter_context(closing(Spool(self.folder / "spool", self.limit)))
         link, names = LinkSettings(self.scenario.link_rate), [radio.name for radio in radios]
         sender = Sender(self.spool, names, link, ["b"], session=self.draw.getrandbits(32))
-        self.intake = Intake(self.spool, Settings(Fidelity.of(**self.fidelity), threads=1))
+        options = FileOptions(frames=(Attachment(FRAME.encode(), Pose()),) if self.frames else ())
+        self.intake = Intake(self.spool, Settings(Fidelity.of(**self.fidelity), threads=1), options)
         spacecraft = Timetable(sender, self.intake, zip(self.times, self.cubes, strict=True))
         spacecraft.next_message = self._audited(sender)
         return spacecraft
@@ -154,7 +180,9 @@ class Schedule(ExitStack):
         assert not self.intake.failures and not list((self.folder / "spool" / "packets").iterdir())
         for store in self.stores:
             assert Publisher(store, 1).flush(simulation.now)
-        check_outputs(list(self.cubes.values()), self.fidelity, [store.out for store in self.stores])
+        check_outputs(
+            list(self.cubes.values()), self.frames, self.fidelity, [store.out for store in self.stores]
+        )
 
     def _strike(self, what: str) -> None:
         self.restarts[what] += 1
@@ -195,11 +223,11 @@ def main() -> None:
             except Exception as error:
                 failed.append(seed)
                 print(f"seed {seed}: {error!r}, with {schedule.scenario}", flush=True)
-            totals += schedule.restarts + Counter(cubes=len(schedule.cubes))
+            totals += schedule.restarts + Counter(cubes=len(schedule.cubes), frames=len(schedule.frames))
     print(
         f"{arguments.count - len(failed)} of {arguments.count} schedules gave identical cubes:"
-        f" {totals['cubes']} cubes, {totals['sender']} restarts of a sender and {totals['station']} of a"
-        f" station, in {time.perf_counter() - began:.0f} s"
+        f" {totals['cubes']} cubes, {totals['frames']} frames, {totals['sender']} restarts of a sender and"
+        f" {totals['station']} of a station, in {time.perf_counter() - began:.0f} s"
     )
     raise SystemExit(bool(failed))
 

@@ -5,7 +5,7 @@ import shutil
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,9 +14,12 @@ from typer import Argument, Exit, Option
 from ..common.addresses import DEFAULT_ADDRESS, Address
 from ..common.errors import LinkError, OptionError
 from ..common.units import parse_rate, parse_size
+from ..ground.ddsr import require_extra
 from . import options
 from .console import progress_bar, say, warn
+from .frames import Frames, Upsample, attachments_of, estimating
 from .status import INCOMPLETE
+from .upsample import Camera, Linear, Srgb
 from .web import FiguresFile, Web, WebPort, live_page, port_of
 
 if TYPE_CHECKING:
@@ -68,6 +71,10 @@ def send(
     station_key: Annotated[
         list[Path] | None, Option(metavar="FILE", help="The .key file of each --to, or one for all.")
     ] = None,
+    frame: Frames = None,
+    camera: Camera = None,
+    linear: Linear = False,
+    srgb: Srgb = False,
     rate: options.Rate = None,
     snr: options.Snr = None,
     max_error: options.MaxError = None,
@@ -75,16 +82,20 @@ def send(
     effort: options.Effort = "fast",
     model: options.Model = None,
     nodata: options.Nodata = None,
+    variable: options.Variable = None,
+    axes: options.Axes = None,
     threads: options.Threads = None,
 ) -> None:
     """Compress cubes into a spool, and send them until the ground has them all.
 
     It is lossless unless an option says otherwise. After a crash, the same command resumes.
     """
+    from ..common.files import Choice
     from ..onboard import downlink
     from ..onboard.instrument import Instrument
     from ..onboard.intake import Intake
     from ..onboard.pacing import LinkSettings
+    from ..onboard.sources import FileOptions
     from ..onboard.spool import DEFAULT_LIMIT, Spool
     from ..onboard.watch import Watch
 
@@ -96,8 +107,12 @@ def send(
     limit = DEFAULT_LIMIT if spool_size is None else parse_size(spool_size, "--spool-size")
     destinations = _destinations(to or [DEFAULT_ADDRESS], key, station_key or [])
     files, folders = _sort_sources(sources or [], header, name, spool)
+    if header and (variable or axes):
+        raise OptionError("--variable and --axes do not apply to lines on standard input")
+    frames = attachments_of(frame or [], camera, linear, srgb, files, watching=bool(folders))
+    reading = FileOptions(nodata, Choice(variable, axes) if variable or axes else None, frames)
     # With other options a named file is another job. A folder's or an instrument's scenes must not be left.
-    coding = files and (settings.fidelity, settings.effort, model, nodata)
+    coding = files and (settings.fidelity, settings.effort, model, reading)
     folder = spool or _default_spool([*files, *folders, *filter(None, [header])], destinations, coding)
     broken = False
 
@@ -108,11 +123,11 @@ def send(
 
     with closing(Spool(folder, limit)) as store:
         try:
-            intake = Intake(store, settings, nodata)
+            intake = Intake(store, settings, reading)
             for file in files:
                 intake.check(file)
             instrument = Instrument(0, header, name, intake) if header else None
-            inputs = downlink.Inputs(files, [Watch(each, nodata) for each in folders], instrument)
+            inputs = downlink.Inputs(files, [Watch(each, reading) for each in folders], instrument)
             patterns = priority_patterns(
                 priority or [], files, exhaustive=not (inputs.is_live or store.scenes)
             )
@@ -221,6 +236,7 @@ def receive(
         list[Path] | None,
         Option(metavar="PATH", help="A sender's .key file, a folder of them, or a list of keys."),
     ] = None,
+    upsample: Upsample = False,
     threads: options.Threads = None,
     web: Web = False,
     web_port: WebPort = None,
@@ -241,11 +257,19 @@ def receive(
         read_key_pair(key) if key else None,
         frozenset(read_public_keys(allow or [])),
     )
+    if upsample:
+        require_extra("--upsample")
     stop = _stop_on_signal()
+
+    def tell(publication: "Publication") -> None:
+        _tell_publication(publication)
+        estimate(publication.name)
+
     with (
         listening(gate) as listener,
         live_page(port_of(web, web_port), out, [out]) as (shown,),
         closing(Store(out, store)) as opened,
+        estimating(out, stop) if upsample else nullcontext(lambda name: None) as estimate,
     ):
         warn(LISTENING + listener.address)
         ended = reception.receive(
@@ -253,7 +277,7 @@ def receive(
             listener,
             scenes=scenes,
             threads=threads,
-            on_publication=_tell_publication,
+            on_publication=tell,
             stop=stop,
             figures=shown or figures,
         )

@@ -1,7 +1,6 @@
 """`send` and `receive` as processes of their own, with a simulated link between them."""
 
 import subprocess
-import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -15,6 +14,7 @@ from ..ground.radio import Radio
 from ..ground.relay import Relay
 from ..ground.scenario import Scenario
 from .console import warn
+from .frames import CUBELINK
 from .link import LISTENING
 
 Process = subprocess.Popen[str]
@@ -58,7 +58,7 @@ def relay_between_processes(
 
 def _words(flags: dict[str, Any]) -> list[str]:
     return [
-        f"--{name.replace('_', '-')}={item}"
+        f"--{name.replace('_', '-')}" + ("" if item is True else f"={item}")
         for name, value in flags.items()
         for item in (value if isinstance(value, list) else [value])
         if item is not None
@@ -69,10 +69,8 @@ def _words(flags: dict[str, Any]) -> list[str]:
 def _started(name: str, arguments: list[str]) -> Iterator[tuple[Process, Queue[str]]]:
     """A cubelink process, and a queue for the address that it listens on, or for "" if it ends first."""
     address: Queue[str] = Queue()
-    # -P, or a folder named cubelink in the working folder would be taken for the package.
-    command = [sys.executable, "-P", "-m", "cubelink.cli", *arguments]
     with subprocess.Popen(
-        command, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE, text=True, errors="replace"
+        [*CUBELINK, *arguments], stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE, text=True, errors="replace"
     ) as process:
 
         def pass_on() -> None:

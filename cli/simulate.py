@@ -10,6 +10,7 @@ from typer import Argument, Exit, Option
 
 from ..common.errors import OptionError
 from ..common.units import with_prefix
+from ..ground.ddsr import require_extra
 from . import link, options
 from .coding import describe_size
 from .console import say, say_json, say_table, warn
@@ -58,6 +59,12 @@ def simulate(
     spool_size: link.SpoolSize = None,
     fragment_size: link.FragmentSize = None,
     priority: link.Priority = None,
+    upsample: Annotated[
+        bool, Option("--upsample", help="Send an RGB frame of each cube too, and score its estimates.")
+    ] = False,
+    camera: Annotated[
+        str | None, Option(metavar="CSV|cie1931", help="That takes those frames. The default is cie1931.")
+    ] = None,
     rate: options.Rate = None,
     snr: options.Snr = None,
     max_error: options.MaxError = None,
@@ -65,6 +72,8 @@ def simulate(
     effort: options.Effort = "fast",
     model: options.Model = None,
     nodata: options.Nodata = None,
+    variable: options.Variable = None,
+    axes: options.Axes = None,
     threads: options.Threads = None,
     web: Web = False,
     web_port: WebPort = None,
@@ -76,11 +85,17 @@ def simulate(
     With no cube and no scenario it sends Indian Pines at 0.5 bits a sample. Otherwise it is lossless
     unless an option says otherwise.
     """
+    from ..common.files import Choice
     from ..common.sample import sample_path
     from ..ground.scenario import load_scenario
-    from .trial import Trial
+    from ..onboard.sources import FileOptions
+    from .trial import Subject, Trial
 
     began = time.monotonic()
+    if upsample:
+        require_extra("--upsample")
+    elif camera:
+        raise OptionError("--camera takes the frames of --upsample, so give that too")
     if not sources and scenario is None and (rate, snr, max_error, sampling_rate) == (None,) * 4:
         rate = _DEMO_RATE
     coding: dict[str, Any] = dict(rate=rate, snr=snr, max_error=max_error, sampling_rate=sampling_rate)
@@ -93,7 +108,11 @@ def simulate(
     out = out or next(
         path for n in count(1) if not (path := Path(f"downlink-{n}".removesuffix("-1"))).exists()
     )
-    trial = Trial(load_scenario(scenario, flags), sources or [sample_path()], out, coding, nodata, force)
+    reading = FileOptions(nodata, Choice(variable, axes) if variable or axes else None)
+    subject = Subject(
+        sources or [sample_path()], coding, reading, (camera or "cie1931") if upsample else None
+    )
+    trial = Trial(load_scenario(scenario, flags), subject, out, force)
     port = port_of(web, web_port)
     with live_page(port, out, trial.folders) as figures:
         report, scenes, paths = trial.run(figures)
@@ -127,6 +146,9 @@ def _tell(
             say(f"{scene.name}: {size}, {quality}")
         else:
             say(f"{scene.name}: incomplete, {scene.bytes:,} bytes, {quality}")
+        if frame := scene.frame:
+            scores = (f"{frame[key]['psnr']:.2f} dB {key}" for key in ("alone", "guided") if key in frame)
+            say(f"{frame['frame']}: {frame['bytes']:,} bytes, PSNR {', '.join(scores)}")
     if len(scenes) > _LISTED_SCENES:
         say(f"and {len(scenes) - _LISTED_SCENES} more; {sum(s.complete for s in scenes)} in all are complete")
     raw = sum(scene.raw_bytes for scene in scenes if scene.complete)

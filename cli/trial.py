@@ -1,5 +1,6 @@
 """One run of `simulate`: its inputs, its downlink on either clock, and its results."""
 
+import glob
 import logging
 import os
 from collections import Counter
@@ -13,13 +14,17 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from ..common.companions import is_companion
 from ..common.envi import Layout
 from ..common.errors import LinkError
 from ..common.files import open_scene, scene_files
 from ..common.notices import log
 from ..common.outputs import atomic_outputs, check_targets, write_file
+from ..ground.ddsr.cameras import camera_response
+from ..ground.ddsr.companions import FOLDER
+from ..ground.ddsr.rehearsal import Rehearsal
 from ..ground.figures import reporting
-from ..ground.files import decode_file, open_stream
+from ..ground.files import decode_file
 from ..ground.link_plot import plot_report
 from ..ground.link_report import SceneResult, link_report
 from ..ground.names import safe_name, scene_paths
@@ -28,20 +33,24 @@ from ..ground.publisher import Publisher
 from ..ground.quality import Errors, quality_over_time
 from ..ground.radio import radios_of
 from ..ground.scenario import Scenario
+from ..ground.shares import Shares
 from ..ground.simulation import Simulation
 from ..ground.station import Station
 from ..ground.store import Store
 from ..ground.writers import cube_files, write_envi
 from ..onboard.intake import Intake
 from ..onboard.pacing import LinkSettings
-from ..onboard.sender import Sender
-from ..onboard.sources import Source, name_of
+from ..onboard.sender import Sender, rank_of
+from ..onboard.sources import FileOptions, Source, name_of
 from ..onboard.spool import DEFAULT_LIMIT, Spool
 from ..onboard.timetable import Timetable
 from . import options
 from .console import progress_bar
+from .frames import attachments_of
 from .link import priority_patterns
 from .processes import relay_between_processes
+
+_FRAME = "{name}.jpg"
 
 
 @dataclass(frozen=True)
@@ -52,31 +61,35 @@ class _Acquisition:
     path: Path  # a link to the original, under the scene's name
 
 
-class Trial:
-    """`coding` holds the encoder's options, as `options.settings_of` takes them."""
+@dataclass(frozen=True)
+class Subject:
+    """What a trial sends."""
 
-    def __init__(
-        self,
-        scenario: Scenario,
-        sources: list[Path],
-        out: Path,
-        coding: dict[str, Any],
-        nodata: float | None,
-        force: bool,
-    ) -> None:
-        self._scenario, self._out, self._coding, self._nodata, self._force = (
-            scenario,
-            out,
-            coding,
-            nodata,
-            force,
-        )
+    sources: list[Path]
+    coding: dict[str, Any]  # the encoder's options, as `options.settings_of` takes them
+    reading: FileOptions
+    camera: str | None = None  # which takes a frame of each cube
+
+
+class Trial:
+    def __init__(self, scenario: Scenario, subject: Subject, out: Path, force: bool) -> None:
+        self._scenario, self._subject, self._out, self._force = scenario, subject, out, force
+        sources, coding = subject.sources, subject.coding
+        self._nodata = subject.reading.nodata
+        # As `send` is told of the frames.
+        self._framing: dict[str, Any] = {}
+        self._sending = FileOptions(self._nodata)
+        if subject.camera:
+            self._framing = {"frame": [_FRAME], "camera": subject.camera, "linear": True}
+            frames = attachments_of([_FRAME], subject.camera, True, False, [], watching=True)
+            self._sending = FileOptions(self._nodata, frames=frames)
+        self._rehearsals: dict[Path, Rehearsal] = {}
         self._settings = options.settings_of(**coding)
         self._link = LinkSettings(scenario.link_rate, scenario.fragment_size)
         self._radios = radios_of(scenario)
         self.folders = [out / radio.name if len(self._radios) > 1 else out for radio in self._radios]
         for source in sources:
-            open_scene(source, nodata)
+            subject.reading.open(source)
         self._sources = sources
         self._names = _distinct([safe_name(name_of(source)) for source in sources], scenario.repeat)
         self._paths = {
@@ -98,7 +111,7 @@ class Trial:
             priority = [names.get(pattern, pattern) for pattern in self._scenario.priority]
             priority_patterns(priority, files, exhaustive=True)
             if self._scenario.clock == "real":
-                flags = self._coding | {"nodata": self._nodata, "priority": priority}
+                flags = self._subject.coding | self._framing | {"nodata": self._nodata, "priority": priority}
                 seconds = relay_between_processes(
                     self._scenario, self._radios, files, flags, self.folders, figures, scratch
                 )
@@ -115,6 +128,8 @@ class Trial:
     def _clear_outputs(self) -> None:
         folders = list(dict.fromkeys([self._out, *self.folders]))
         paths = [path for folder in folders for name in self._names for path in scene_paths(folder, name)]
+        frames = (f"{FOLDER}/{glob.escape(name)}.frame-*" for name in self._names)
+        paths += [path for pattern in frames for folder in folders for path in folder.glob(pattern)]
         paths = [path for path in (*paths, *self._paths.values()) if os.path.lexists(path)]
         check_targets(
             paths, force=self._force, inputs=[f for source in self._sources for f in scene_files(source)]
@@ -127,20 +142,31 @@ class Trial:
     def _acquire(self, folder: Path) -> list[_Acquisition]:
         folder.mkdir()
         originals = self._sources
-        if self._scenario.tile > 1:
+        if self._scenario.tile > 1 or self._subject.reading.choice:
             originals = [self._tile(source, folder / f".{n}.hdr") for n, source in enumerate(originals)]
         acquisitions = []
         for number, name in enumerate(self._names):
             original = originals[number % len(originals)]
             files = scene_files(original)
-            for file, suffix in zip(files, (".hdr", ".img") if len(files) > 1 else (".npy",), strict=True):
+            suffixes = (".hdr", ".img") if len(files) > 1 else (original.suffix,)
+            for file, suffix in zip(files, suffixes, strict=True):
                 (path := folder / f"{name}{suffix}").symlink_to(file.absolute())
+            if self._subject.camera:
+                self._photograph(original, folder / _FRAME.format(name=name), self._subject.camera)
             acquisitions.append(_Acquisition(number * self._scenario.every, name, original, path))
         return acquisitions
 
+    def _photograph(self, original: Path, target: Path, camera: str) -> None:
+        if original not in self._rehearsals:
+            self._rehearsals[original] = Rehearsal(original, self._nodata)
+        self._rehearsals[original].render(camera_response(camera), target)
+
     def _tile(self, source: Path, target: Path) -> Path:
-        scene, more = open_scene(source, self._nodata), self._scenario.tile - 1
-        cube = np.pad(scene.cube, [(0, more * size) for size in scene.cube.shape[:2]] + [(0, 0)], "symmetric")
+        """A copy in ENVI, which needs no options to be read."""
+        scene, more = self._subject.reading.open(source), self._scenario.tile - 1
+        cube = np.pad(
+            scene.cube[:], [(0, more * size) for size in scene.cube.shape[:2]] + [(0, 0)], "symmetric"
+        )
         with atomic_outputs(cube_files(target)) as (data, header):
             write_envi(data, header, Layout(cube.shape, cube.dtype, scene.interleave), scene.fields, [cube])
         return target
@@ -166,8 +192,9 @@ class Trial:
             advance = stack.enter_context(progress_bar("simulating", len(acquisitions)))
             names = [radio.name for radio in self._radios]
             sender = Sender(spool, names, self._link, priority, lambda arrival: advance(1), session=0)
-            intake = Intake(spool, self._settings, self._nodata)
-            spacecraft = Timetable(sender, intake, [(each.time, each.path) for each in acquisitions])
+            intake = Intake(spool, self._settings, self._sending)
+            in_turn = sorted(acquisitions, key=lambda each: (each.time, rank_of(each.name, priority)))
+            spacecraft = Timetable(sender, intake, [(each.time, each.path) for each in in_turn])
             simulation = Simulation(spacecraft, list(map(Station, stores)), self._radios)
             for station, store, path in zip(simulation.stations, stores, figures, strict=True):
                 stack.enter_context(reporting(station, store, path, lambda: simulation.now))
@@ -183,7 +210,8 @@ class Trial:
     def _result(self, acquisition: _Acquisition, errors: Errors) -> SceneResult:
         name, cube = acquisition.name, open_scene(acquisition.original, self._nodata).cube
         result = SceneResult(name, acquisition.time, cube.size, cube.nbytes, 0, None, False, [])
-        scene = Source.of(acquisition.path, self._settings, self._nodata).scene_id(name)
+        source = Source.of(acquisition.path, self._settings, self._sending.beside(acquisition.path))
+        scene = source.scene_id(name)
         shares = [
             (folder / f"{name}.clk", radio.scenes[scene])
             for folder, radio in zip(self.folders, self._radios, strict=True)
@@ -196,10 +224,16 @@ class Trial:
         if steps and len(self._radios) > 1:
             decode_file(streams, header, partial=True, threads=self._settings.threads)
         found = next((path for path in (header, self._out / f"{name}.partial.hdr") if path.exists()), None)
-        size = open_stream(streams).summary().size
-        return replace(
-            result, bytes=size, cube=found.name if found else None, complete=found == header, steps=steps
-        )
+        sizes = Shares(*streams).sizes()
+        size = sum(size for key, size in sizes.items() if not is_companion(key))
+        result = replace(result, bytes=size, cube=found.name if found else None, complete=found == header)
+        return replace(result, steps=steps, frame=self._score(acquisition, streams))
+
+    def _score(self, acquisition: _Acquisition, streams: list[Path]) -> dict[str, Any] | None:
+        """Of the frame, at the station to which it went."""
+        if not (rehearsal := self._rehearsals.get(acquisition.original)):
+            return None
+        return next(filter(None, (rehearsal.score(each, self._settings.threads) for each in streams)), None)
 
     def _draw(self, acquisition: _Acquisition, scene: SceneResult) -> dict[str, Path]:
         if not scene.cube:

@@ -37,8 +37,12 @@ class Companion(msgspec.Struct, frozen=True, array_like=True):
 
 
 def companion_key(number: int) -> Key:
-    """Like a file's margins it stands beside the samples, but it is as pressing as their preview."""
-    return Key(Layer.PREVIEW, 0, Kind.MARGINS, number)
+    """Like a file's margins it stands beside the samples. It is worth less than any preview."""
+    return Key(Layer.OBSERVATIONS, 0, Kind.MARGINS, number)
+
+
+def is_companion(key: Key) -> bool:
+    return key == companion_key(key.strip)
 
 
 def image_suffix(start: bytes) -> str | None:

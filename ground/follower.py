@@ -9,7 +9,7 @@ import numpy as np
 from ..common.envi import Layout
 from ..common.header import Header
 from ..common.outputs import atomic_outputs, check_room
-from ..common.packets import Kind, Layer
+from ..common.packets import Buffer, Kind, Layer
 from ..common.ranges import Ranges
 from .holdings import Place, mapped, uncache, uncache_draft, whole_packets
 from .metadata import output_fields
@@ -58,7 +58,7 @@ class Follower:
         with atomic_outputs(cube_files(target), force=True) as (data, text):
 
             def pieces() -> Iterator[np.ndarray]:
-                for piece in self._pieces(head[:], header):
+                for piece in self._pieces(head, header):
                     yield piece
                     uncache_draft(data)
                     meanwhile(False)
@@ -67,7 +67,7 @@ class Follower:
             meanwhile(True)
         return header
 
-    def _pieces(self, head: bytes, header: Header) -> Iterator[np.ndarray]:
+    def _pieces(self, head: Buffer, header: Header) -> Iterator[np.ndarray]:
         for segment in range(header.segments):
             places, lines = self._take_segment(header, segment), header.segment_lines(segment)
             stream = Stream(head, mapped(self._path, places[0].start, places[-1].stop))

@@ -26,6 +26,7 @@ class SceneResult:
     cube: str | None  # its header, in the output folder
     complete: bool
     steps: list[Step]
+    frame: dict[str, Any] | None = None  # the scores of its estimates
 
     @property
     def snr(self) -> float:
@@ -112,4 +113,5 @@ def _scene(scene: SceneResult) -> dict[str, Any]:
         "preview_at": next((step.time for step in scene.steps if step.lines[0] == 1), None),
         "complete_at": scene.steps[-1].time if scene.complete and scene.steps else None,
         "quality": [{"time": step.time, "snr": step.snr, "lines": step.lines} for step in scene.steps],
+        "frame": scene.frame,
     }

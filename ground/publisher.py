@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..common.companions import is_companion
 from ..common.database import reason
 from ..common.errors import StreamError
 from ..common.fields import lookup
@@ -37,6 +38,7 @@ _COPY_BYTES = 1 << 20
 @dataclass(frozen=True)
 class Publication:
     scene: bytes
+    name: str  # of its files
     path: Path  # the cube's header, or the .clk file if there is no cube
     complete: bool
     final: bool  # no more of the scene will come
@@ -103,7 +105,8 @@ class Publisher:
         try:
             places = self._write_stream(record)
             if not any(place.key.kind == Kind.STRIP for place in places):
-                return Publication(record.id, stream, False, final, "no lines have come") if places else None
+                bare = Publication(record.id, stream.stem, stream, False, final, "no lines have come")
+                return bare if places else None
             header = open_stream(stream).header
             cube = decode_file(
                 stream, stream.with_suffix(".hdr"), partial=True, force=True, threads=self._threads
@@ -114,11 +117,11 @@ class Publisher:
             log.warning("%s cannot be decoded: %s", record.name, str(error) or type(error).__name__)
             if final and not stream.exists():  # the bytes are kept, for whoever can read them
                 shutil.move(self._store.path(record.id), stream)
-            return Publication(record.id, stream, False, final, "it cannot be decoded")
+            return Publication(record.id, stream.stem, stream, False, final, "it cannot be decoded")
         return _describe(record, header, cube.path, str(cube.gaps) if cube.gaps else "")
 
     def _conclude(self, record: Record, publication: Publication | None) -> None:
-        if (publication and publication.complete) or record.state == State.CLOSED:
+        if (publication and publication.final) or record.state == State.CLOSED:
             self._store.finish(record, bool(publication and publication.complete))
             self._progress.pop(record.id, None)
         else:
@@ -144,7 +147,17 @@ class Publisher:
                 if stop - start >= _COPY_BYTES:
                     uncache(source, stop)
                     uncache_draft(output)
+        if any(map(is_companion, places)):
+            self._write_frames(record)
         return list(places.values())
+
+    def _write_frames(self, record: Record) -> None:
+        from .ddsr.companions import FOLDER, extract_frames
+
+        try:
+            extract_frames(self._stream_path(record), self._store.out / FOLDER)
+        except StreamError as error:  # which must not keep the cube back
+            log.warning("%s", error)
 
     def _follow(self, record: Record) -> None:
         """Whatever goes wrong here is met again, and reported, when the scene is published as usual."""
@@ -173,8 +186,13 @@ class Publisher:
 
 def _describe(record: Record, header: Header, cube: Path, gaps: str) -> Publication:
     cut = lookup(header.fields, CUT_FIELD)
-    remark = "; ".join(filter(None, (gaps, cut and f"it was cut, and holds {cut[:80]}")))
-    return Publication(record.id, cube, not gaps, not gaps or record.state == State.CLOSED, remark)
+    # Frames stand before the samples, so any gap among the bytes of a whole cube is theirs.
+    awaits_frame = not gaps and record.state == State.OPEN and not record.held.covers(0, record.held.size)
+    lacks = "a frame is still to come" if awaits_frame else gaps
+    remark = "; ".join(filter(None, (lacks, cut and f"it was cut, and holds {cut[:80]}")))
+    return Publication(
+        record.id, record.name or "", cube, not gaps, not lacks or record.state == State.CLOSED, remark
+    )
 
 
 def _is_flowing(record: Record) -> bool:

@@ -8,18 +8,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 
 import zmq
 
-from ..common.errors import LinkError
+from ..common.errors import InputError, LinkError
 from ..common.notices import Notices
 from ..common.sockets import incoming, is_ready
 from .connection import Connection, Destination
 from .instrument import Instrument
 from .intake import Intake, Job
 from .pacing import LinkSettings
-from .sender import Arrival, Sender
+from .sender import Arrival, Sender, rank_of
+from .sources import name_of
 from .spool import Spool
 from .watch import Watch
 
@@ -59,7 +61,7 @@ def send(
     sender = Sender(spool, [str(each.address) for each in destinations], link, priority, on_arrival)
     with zmq.Context() as context, ExitStack() as stack:
         connections = [stack.enter_context(closing(Connection(context, each))) for each in destinations]
-        filled = _in_background(lambda: _fill(spool, _jobs(intake, inputs)))
+        filled = _in_background(lambda: _fill(spool, _jobs(intake, inputs, priority)))
         try:
             _transmit(spool, sender, connections, filled, progress, patient=inputs.is_live)
             spool.forget_named_files()
@@ -67,17 +69,31 @@ def send(
             raise LinkError(f"cannot write to the spool {spool.folder}: {error}") from None
 
 
-def _jobs(intake: Intake, inputs: Inputs) -> Iterator[Job]:
+def _jobs(intake: Intake, inputs: Inputs, priority: Sequence[str]) -> Iterator[Job]:
+    def rank(path: Path) -> int:
+        """A scene with priority must not wait outside a spool that the others have filled."""
+        with suppress(InputError):
+            return rank_of(name_of(path), priority)
+        return 0
+
     if inputs.instrument:
         inputs.instrument.start()
     yield intake.resume()
-    yield from map(intake.take_file, inputs.files)
+    yield from map(intake.take_file, sorted(inputs.files, key=rank))
     if inputs.instrument:
         yield inputs.instrument.take_all()
+    waiting: list[tuple[int, Path]] = []
+    look_at = -math.inf
     while inputs.watches:
-        for watch in inputs.watches:
-            yield from (intake.take_file(path, watched=True) for path in watch.whole_files(time.monotonic()))
-        time.sleep(_WATCH_SECONDS)
+        if not waiting or time.monotonic() >= look_at:
+            found = [path for watch in inputs.watches for path in watch.whole_files(time.monotonic())]
+            waiting += [(rank(path), path) for path in found]
+            waiting.sort(key=itemgetter(0))
+            look_at = time.monotonic() + _WATCH_SECONDS
+        if waiting:
+            yield intake.take_file(waiting.pop(0)[1], watched=True)
+        else:
+            time.sleep(_WATCH_SECONDS)
 
 
 def _fill(spool: Spool, jobs: Iterable[Job]) -> None:

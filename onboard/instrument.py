@@ -17,7 +17,7 @@ from ..common.messages import ID_BYTES
 from ..common.notices import log
 from .intake import Intake, Job
 from .journal import Journal
-from .sources import Source, printable_name
+from .sources import FileOptions, Source, printable_name
 from .spool import MAX_SCENES
 from .spooled import SpooledScene
 
@@ -36,8 +36,8 @@ class Instrument:
         if has_classes(fields) and intake.settings.fidelity.mode != "lossless":
             raise InputError(f"{header} describes a class image, which can only be coded losslessly")
         with naming(header):
-            nodata = nodata_of(fields) if intake.nodata is None else intake.nodata
-        self._source = Source.of(None, intake.settings, nodata).pack()
+            nodata = nodata_of(fields) if intake.options.nodata is None else intake.options.nodata
+        self._source = Source.of(None, intake.settings, FileOptions(nodata)).pack()
         self._descriptor, self._name, self._intake = descriptor, printable_name(name or header.stem), intake
         self._scenes: Queue[tuple[SpooledScene, Journal] | BaseException | None] = Queue()
 

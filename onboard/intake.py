@@ -3,22 +3,24 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from ..common.errors import CubelinkError, InputError
-from ..common.files import open_scene, scene_files
+from ..common.files import scene_files
 from ..common.header import Header
 from ..common.inputs import naming
 from ..common.messages import digest
 from ..common.notices import log
 from ..common.packets import Kind, Packet
+from .companions import with_companions
 from .encoder import encode_packets
 from .journal import CutShortError, Journal, clear_spent_journals, has_journal
 from .settings import Settings
-from .sources import Source, content_digest, name_of, stamp_of
+from .sources import FileOptions, Source, content_digest, name_of, stamp_of
 from .spool import MAX_SCENES, Spool
 from .spooled import SpooledScene
 
@@ -27,8 +29,8 @@ _LINE_BY_LINE = ("lossless", "max_error")  # the modes in which the encoder neve
 
 
 class Intake:
-    def __init__(self, spool: Spool, settings: Settings, nodata: float | None = None) -> None:
-        self.spool, self.settings, self.nodata = spool, settings, nodata
+    def __init__(self, spool: Spool, settings: Settings, options: FileOptions | None = None) -> None:
+        self.spool, self.settings, self.options = spool, settings, options or FileOptions()
         self._threads = settings.threads
         self.failures: list[CubelinkError] = []  # of scenes that could not be spooled, or not whole
         self._unfinished = [scene for scene in spool.scenes.values() if not scene.sealed]
@@ -38,7 +40,9 @@ class Intake:
     def check(self, path: Path) -> None:
         """Refuse a file that cannot be read, unless an earlier run has taken it."""
         if not self._is_taken(path.absolute(), False):
-            open_scene(path, self.nodata)
+            self.options.open(path)
+            for frame in self.options.beside(path).frames:
+                frame.check()
         else:
             log.info("%s: resuming where an earlier run stopped", path)
 
@@ -63,36 +67,52 @@ class Intake:
             yield
         with self._reporting():
             if not self._is_taken(path, watched):
-                stamp, name = stamp_of(scene_files(path)), name_of(path)
-                source = Source.of(path, self.settings, self.nodata)
+                options = self._with_sound_frames(path) if watched else self.options.beside(path)
+                stamps, name = self._stamps(path, watched), name_of(path)
+                stamp, source = stamp_of(options.files(path)), Source.of(path, self.settings, options)
                 scene = self.spool.begin(source.scene_id(name), name, source.pack())
-                self.spool.set_stamp(path, self._with_settings(stamp, watched), watched)
+                self.spool.set_stamp(path, b"".join(stamps), watched)
                 if not scene.sealed:
                     yield from self._encode_file(scene, source, stamp)
+
+    def _with_sound_frames(self, path: Path) -> FileOptions:
+        """A camera that fails must not keep the cubes of a watched folder from the ground."""
+        frames = []
+        for frame in self.options.beside(path).frames:
+            try:
+                frame.check()
+                frames.append(frame)
+            except InputError as error:
+                log.warning("%s goes without a frame: %s", path, error)
+        return replace(self.options, frames=tuple(frames))
 
     def _is_taken(self, path: Path, watched: bool) -> bool:
         if (known := self.spool.stamp_of(path)) is None:
             return False
         try:
-            return known == self._with_settings(stamp_of(scene_files(path)), watched)
+            return all(stamp in known for stamp in self._stamps(path, watched))
         except InputError:  # the user may remove a file once it has been spooled
             return True
 
-    def _with_settings(self, stamp: bytes, watched: bool) -> bytes:
-        """New options make a named file a new request, but do not send a whole folder again."""
-        return stamp if watched else digest(stamp + Source.of(None, self.settings, self.nodata).pack())
+    def _stamps(self, path: Path, watched: bool) -> list[bytes]:
+        """The cube's, and one for each frame that is there."""
+        stamp = stamp_of(scene_files(path))
+        if not watched:  # new options make a named file a new request, but do not send a whole folder again
+            stamp = digest(stamp + Source.of(None, self.settings, self.options).pack())
+        frames = [frame.file for frame in self.options.beside(path).frames]
+        return [stamp, *(stamp_of([file]) for file in frames if os.path.isfile(file))]
 
     def _encode_file(self, scene: SpooledScene, source: Source, stamp: bytes | None) -> Job:
         path = Path(os.fsdecode(source.path))
         try:
             with naming(path):
-                files = scene_files(path)
-                whole = open_scene(path, source.nodata)
+                files, whole = source.options.files(path), source.options.open(path)
 
                 def advance(lines: int) -> None:
                     scene.encoded += lines / len(whole.cube)
 
-                for packet in encode_packets(whole, source.settings(self._threads), advance):
+                packets = encode_packets(whole, source.settings(self._threads), advance)
+                for packet in with_companions(packets, source.frames):
                     if stamp != (stamp := stamp_of(files)) and content_digest(files) != source.content:
                         raise InputError("it was changed before all of it had been spooled")
                     yield from self._add(scene, packet)
@@ -146,7 +166,8 @@ class Intake:
                 raise
             # They cannot be read a second time, so they are not refused.
             log.warning("%s goes losslessly, since it cannot be coded as asked: %s", scene.name, error)
-            self.spool.set_source(scene, replace(source, mode="lossless", values=(), model=b"").pack())
+            lossless = structs.replace(source, mode="lossless", values=(), model=b"")
+            self.spool.set_source(scene, lossless.pack())
             yield from self._encode_lines(scene, journal, lines, progress)
             return
         header, released = Header.unpack(first.body), journal.first_line

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from ..common.companions import is_companion
 from ..common.messages import MAX_SCENE_BYTES
 from ..common.packets import Key, Kind, Layer
 from ..common.ranges import Ranges
@@ -147,8 +148,8 @@ class Schedule:
     def _push(self, packet: SpooledPacket, share: Share, last: bool) -> None:
         if self.active and packet not in self._queued and (packet.station is None or packet in share.needed):
             layer = packet.key.layer
-            worth = (last, layer != Layer.PREVIEW, share.rank, layer, share.scene.number, *packet.key)
-            heapq.heappush(self._heap, (worth, packet))
+            worth = (last, layer != Layer.PREVIEW, share.rank, layer, share.scene.number)
+            heapq.heappush(self._heap, ((*worth, not is_companion(packet.key), *packet.key), packet))
             self._queued.add(packet)
 
     def _pop(self) -> SpooledPacket:

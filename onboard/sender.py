@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 
 from ..common.notices import log
 from .pacing import LinkSettings
@@ -29,6 +30,10 @@ def matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
 
 
+def rank_of(name: str, priority: Sequence[str]) -> int:
+    return next((at for at, pattern in enumerate(priority) if matches(name, pattern)), len(priority))
+
+
 class Sender:
     """It has no socket and no clock. Where another thread fills the spool, hold `spool.lock` to call it.
 
@@ -44,9 +49,7 @@ class Sender:
         on_arrival: Callable[[Arrival], None] = lambda arrival: None,
         session: int | None = None,
     ) -> None:
-        def rank(name: str) -> int:
-            return next((at for at, pattern in enumerate(priority) if matches(name, pattern)), len(priority))
-
+        rank = partial(rank_of, priority=priority)
         session = secrets.randbits(32) if session is None else session
         self.routes = [Route(name, spool, link, rank, session) for name in stations]
         self._spool, self._on_arrival = spool, on_arrival

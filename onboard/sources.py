@@ -2,6 +2,7 @@
 
 import os
 import platform
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,30 +11,56 @@ import xxhash
 
 from ..common.envi import DATA_SUFFIXES
 from ..common.fidelity import Fidelity
-from ..common.files import scene_files
+from ..common.files import Choice, open_scene, scene_files
 from ..common.inputs import reading
 from ..common.messages import digest
+from ..common.scene import Scene
+from .companions import Attachment
 from .settings import Settings
 
 _READ_BYTES = 1 << 20
 
 
-class Source(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class FileOptions:
+    """How a cube's file is read, and the frames that go with it."""
+
+    nodata: float | None = None
+    choice: Choice | None = None
+    frames: tuple[Attachment, ...] = ()
+
+    def open(self, path: Path) -> Scene:
+        return open_scene(path, self.nodata, self.choice)
+
+    def beside(self, path: Path) -> "FileOptions":
+        """With the frames of this very cube."""
+        return replace(self, frames=tuple(frame.beside(path, stem_of(path)) for frame in self.frames))
+
+    def files(self, path: Path) -> list[Path]:
+        return [*scene_files(path), *(frame.file for frame in self.frames)]
+
+
+class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     path: bytes  # empty for lines in a journal
-    content: bytes  # a digest of the files
+    content: bytes  # a digest of the files, frames and all
     mode: str
     values: tuple[float, ...]
     effort: str
     model: bytes  # its path; empty for the shipped one
     nodata: float | None
+    choice: Choice | None = None
+    frames: tuple[Attachment, ...] = ()
 
     @classmethod
-    def of(cls, path: Path | None, settings: Settings, nodata: float | None) -> "Source":
+    def of(cls, path: Path | None, settings: Settings, options: FileOptions) -> "Source":
         model = bytes(settings.model.absolute()) if settings.model else b""
-        place, content = (bytes(path), content_digest(scene_files(path))) if path else (b"", b"")
-        return cls(
-            place, content, settings.fidelity.mode, settings.fidelity.values, settings.effort, model, nodata
-        )
+        place, content = (bytes(path), content_digest(options.files(path))) if path else (b"", b"")
+        coding = settings.fidelity.mode, settings.fidelity.values, settings.effort, model
+        return cls(place, content, *coding, options.nodata, options.choice, options.frames)
+
+    @property
+    def options(self) -> FileOptions:
+        return FileOptions(self.nodata, self.choice, self.frames)
 
     @classmethod
     def unpack(cls, data: bytes) -> "Source":
@@ -50,15 +77,20 @@ class Source(msgspec.Struct, frozen=True):
         """Equal only where the packets are, so that a station can tell what it has of a scene sent again."""
         model = self.settings(None).model
         coding = self.mode, self.values, self.effort, content_digest([model] if model else []), self.nodata
+        poses = [frame.pose for frame in self.frames]
         # The encoder's floating point may differ between machines and releases, though the decoder's cannot.
         encoder = platform.node(), *map(version, ("cubelink", "numba", "numpy"))
-        return digest(repr((name, self.content, coding, encoder)).encode())
+        return digest(repr((name, self.content, coding, self.choice, poses, encoder)).encode())
+
+
+def stem_of(path: Path) -> str:
+    stem = Path(scene_files(path)[0].stem)  # a header may be named after its data file, as in a.img.hdr
+    return stem.stem if stem.suffix.lower() in DATA_SUFFIXES else stem.name
 
 
 def name_of(path: Path) -> str:
     """The name that a file's scene has on the link."""
-    stem = Path(scene_files(path)[0].stem)  # a header may be named after its data file, as in a.img.hdr
-    return printable_name(stem.stem if stem.suffix.lower() in DATA_SUFFIXES else stem.name)
+    return printable_name(stem_of(path))
 
 
 def printable_name(name: str) -> str:

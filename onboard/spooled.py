@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count, takewhile
 from operator import attrgetter
 
+from ..common.companions import is_companion
 from ..common.messages import ModelPlace
 from ..common.packets import MODEL_KEY, SCENE_KEY, Key, Kind, Layer
 
@@ -69,7 +70,7 @@ class SpooledScene:
         self.packets.append(packet)
         self.by_key[packet.key] = packet
         self.last_segment = max(self.last_segment, packet.key.segment)
-        self.is_ready |= packet.key.kind in (Kind.BASIS, Kind.STRIP)
+        self.is_ready |= packet.key.kind in (Kind.BASIS, Kind.STRIP) or is_companion(packet.key)
         if packet.station is None:
             self.waiting[packet.key.segment] += 1
 

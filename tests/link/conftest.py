@@ -24,10 +24,12 @@ from cubelink.onboard.sender import Sender
 from cubelink.onboard.spool import Spool
 from cubelink.onboard.timetable import Timetable
 
+# It only keeps a broken test from hanging. Upsampling gives way to all else, so on a busy machine it crawls.
+PATIENCE = 1800
 
-def wait_until(condition, seconds=300):
-    """The limit only keeps a broken test from hanging."""
-    deadline = time.monotonic() + seconds
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
     while not (result := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.01)
@@ -82,7 +84,7 @@ class Process(subprocess.Popen):
         assert text in self.output
 
     def ends(self, status=0):
-        self.wait(300)
+        self.wait(PATIENCE)
         self._reader.join()
         assert "Traceback" not in self.output
         assert self.returncode == status, self.output
@@ -126,8 +128,11 @@ def station(start):
 class Downlink(ExitStack):
     """Both sides on the simulated clock. `sent` has the time, station and message of all that was sent."""
 
-    def __init__(self, folder: Path, files, limit=10**9, priority=(), coding=None, model=None, **scenario):
+    def __init__(
+        self, folder: Path, files, limit=10**9, priority=(), coding=None, model=None, options=None, **scenario
+    ):
         super().__init__()
+        self.options = options
         self.folder, self.files, self.limit, self.priority = folder, files, limit, priority
         self.settings = Settings(Fidelity.of(**coding or {}), model=model, threads=1)
         self.scenario = Scenario(**{"link_rate": 1e6, "delay": 0.01} | scenario)
@@ -140,7 +145,7 @@ class Downlink(ExitStack):
         self.spool = self.enter_context(closing(Spool(self.folder / "spool", self.limit)))
         names, link = [radio.name for radio in self.radios], LinkSettings(self.scenario.link_rate)
         self.sender = Sender(self.spool, names, link, self.priority, self.arrivals.append, len(self.sent))
-        self.intake = Intake(self.spool, self.settings)
+        self.intake = Intake(self.spool, self.settings, self.options)
         spacecraft = Timetable(self.sender, self.intake, [(0, file) for file in self.files])
 
         def next_message(number, now):

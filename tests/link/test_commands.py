@@ -90,10 +90,12 @@ def test_a_station_that_cannot_write_says_so_on_both_sides_and_recovers(
     assert np.array_equal(read("out/scene.hdr"), long_cube)
 
 
-def test_a_watched_folder_sends_each_cube_once(station, start, save, cube, read, tmp_path):
+def test_a_watched_folder_sends_each_cube_once_and_by_priority(station, start, save, cube, read, tmp_path):
     ground, first = station(), save(cube, "in/first")
-    sender = start("send", "in", "--to", ground.address)
+    save(cube + 2, "in/urgent")
+    sender = start("send", "in", "--to", ground.address, "--priority", "u*", "--spool-size", 1)
     sender.says("first: ")
+    assert sender.output.index("urgent: ") < sender.output.index("first: ")
     sender.crash()
     sender = start("send", "in", "--to", ground.address)
     save(cube + 1, "in/second")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.io import savemat
 
 from cubelink.common.errors import InputError, OptionError
 from cubelink.ground import decode
@@ -124,9 +125,11 @@ def test_a_real_pass_that_ends_early_gives_a_partial_cube_and_status_3(command, 
     assert scene["snr"] == pytest.approx(compare(pines, tmp_path / "out" / scene["cube"]).snr)
 
 
-@pytest.mark.parametrize("name", ["cubesat", "xband"])
-def test_a_shipped_day_delivers_every_scene(command, save, cube, read, name):
-    report = json.loads(command("simulate", save(cube), "--scenario", name, "--out", "out", "--json").stdout)
+@pytest.mark.parametrize(("name", "flags"), [("cubesat", []), ("xband", ["--variable", "a"])])
+def test_a_shipped_day_delivers_every_scene(command, cube, read, tmp_path, name, flags):
+    savemat(tmp_path / "scene.mat", {"a": cube} | ({"b": cube + 1} if flags else {}))
+    flags = [*flags, "--scenario", name, "--out", "out", "--json"]
+    report = json.loads(command("simulate", "scene.mat", *flags).stdout)
     assert report["complete"] and report["seconds"] > 20 * 3600
     assert all(scene["lossless"] for scene in report["scenes"]) and len(report["scenes"]) >= 16
     assert np.array_equal(read("out/scene-16.hdr")[:70, :21], cube)

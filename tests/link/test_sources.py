@@ -7,13 +7,14 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from scipy.io import savemat
 
-from cubelink.common.files import open_scene
+from cubelink.common.files import Choice, open_scene
 from cubelink.ground import Stream, decode
 from cubelink.onboard import encode
 from cubelink.onboard.instrument import Instrument
 from cubelink.onboard.journal import Journal
-from cubelink.onboard.sources import Source, name_of
+from cubelink.onboard.sources import FileOptions, Source, name_of
 from cubelink.onboard.watch import Watch
 
 
@@ -30,6 +31,19 @@ def test_a_watched_cube_is_taken_once_and_only_when_it_is_whole(make_envi, cube,
     assert [watch.whole_files(now) for now in (60, 61, 62, 70)] == [[], [], [header], []]
     make_envi(cube[:9])
     assert [watch.whole_files(now) for now in (80, 82)] == [[], [header]]
+
+
+def test_other_formats_are_watched_and_read_as_the_options_say(downlink, cube, tmp_path, read):
+    savemat(path := tmp_path / "scene.mat", {"dark": cube * 0, "radiance": cube.transpose(2, 0, 1)})
+    options = FileOptions(choice=Choice("radiance", "bands,lines,samples"))
+    for watch, taken in ((Watch(tmp_path), []), (Watch(tmp_path, options), [path])):
+        assert [watch.whole_files(now) for now in (0, 2)] == [[], taken]
+    link = downlink([path], options=options, limit=1, passes={"station": [(5, 100)]})
+    link.run(1)
+    link.files, link.options = [], None  # the spool remembers them
+    link.restart_sender()
+    link.finish()
+    assert np.array_equal(read("station/scene.hdr"), cube)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells")
@@ -117,7 +131,7 @@ def test_a_crash_loses_no_line_of_a_scene_that_was_already_going_down(
 ):
     link = downlink([], limit=100_000, link_rate=1e8, coding={"max_error": 1})
     journal = Journal.create(link.spool, bytes(12), make_envi(long_cube, interleave="bip").read_bytes(), b"")
-    scene = link.spool.begin(bytes(12), "scene", Source.of(None, link.settings, None).pack())
+    scene = link.spool.begin(bytes(12), "scene", Source.of(None, link.settings, FileOptions()).pack())
     data, journal._wanted = long_cube[:lines].tobytes(), long_cube.nbytes
     while journal.size < len(data):
         journal.append(data[journal.size : journal.size + journal.room()])
@@ -141,7 +155,7 @@ def test_a_piped_scene_that_rots_in_the_spool_is_sent_as_far_as_it_goes(downlink
     link = downlink([])
     journal = Journal.create(link.spool, bytes(12), make_envi(cube, interleave="bip").read_bytes(), b"")
     journal.append(cube.tobytes())
-    scene = link.spool.begin(bytes(12), "scene", Source.of(None, link.settings, None).pack())
+    scene = link.spool.begin(bytes(12), "scene", Source.of(None, link.settings, FileOptions()).pack())
     assert list(link.intake.take_journal(scene, journal)) == []
     (tmp_path / f"spool/packets/1-{scene.packets[-1].start}.packet").unlink()
     link.restart_sender()
