@@ -41,6 +41,8 @@ def mix(matrix: Tensor, cubes: Tensor) -> Tensor:
 class Simple:
     """Algorithm 1: the part of the cube that the camera sees is replaced by the frame."""
 
+    churn = 1.0
+
     def __init__(
         self, values: np.ndarray, degradation: Degradation, prior: Prior, device: torch.device
     ) -> None:
@@ -55,7 +57,7 @@ class Simple:
 
     def step(self, noisy: Tensor, corrected: Tensor, noise: Tensor, time: int, earlier: int) -> Tensor:
         """x at the earlier time (equation 3)."""
-        of_corrected, of_noisy, deviation = transition(time, earlier)
+        of_corrected, of_noisy, deviation = transition(time, earlier, self.churn)
         return of_corrected * corrected + of_noisy * noisy + deviation * noise
 
     def _project(self, cubes: Tensor) -> Tensor:
@@ -118,6 +120,8 @@ class Posterior(Simple):
     average away. Without JPEG the intervals are points, and this is a Wiener filter.
     """
 
+    churn = 8.0  # so that an early guess is soon forgotten; without a bound, a long walk runs away
+
     def __init__(
         self, values: np.ndarray, degradation: Degradation, prior: Prior, device: torch.device
     ) -> None:
@@ -134,14 +138,13 @@ class Posterior(Simple):
             for row, factors in zip(jpeg.planes, self._factors, strict=True)
         ]
         self._ceiling = self._planes(np.where(values >= 1, 1, np.inf))  # a clipped value is only a bound
-        self._floor = self._planes(np.where(values <= 0, 0, -np.inf))
         slopes = self._tensor(degradation.encoding.slope(values).mean(axis=2))[None]
         self._slopes = [_blocks(_pooled(slopes, factors)).mean((-2, -1), True) for factors in self._factors]
 
     def correct(self, cubes: Tensor, time: int, earlier: int) -> Tensor:
         encoding, light = self._degradation.encoding, self._project(cubes)
         values = self._tensor(encoding.encode(light.cpu().numpy()))
-        planes = mix(self._to_planes, values.clamp(self._floor, self._ceiling))
+        planes = mix(self._to_planes, values.minimum(self._ceiling))
         change = torch.zeros_like(planes)
         doubt = _DOUBT * math.sqrt(1 - SIGNAL[time])
         for plane in range(3):
@@ -151,10 +154,6 @@ class Posterior(Simple):
             )
         corrected = encoding.decode((values + mix(self._to_rgb, change)).cpu().numpy())
         return cubes + mix(self._inverse, self._tensor(corrected) - light)
-
-    def step(self, noisy: Tensor, corrected: Tensor, noise: Tensor, time: int, earlier: int) -> Tensor:
-        """All the noise is drawn anew (equation 2), so that an early guess is soon forgotten."""
-        return math.sqrt(SIGNAL[earlier]) * corrected + math.sqrt(1 - SIGNAL[earlier]) * noise
 
     def _move(self, plane: int, predicted: Tensor, doubt: float) -> Tensor:
         factors, basis = self._factors[plane], _DCT.to(self._device)

@@ -122,7 +122,8 @@ class Denoiser(nn.Module):
     def forward(self, noisy: Tensor, time: int) -> Tensor:
         signal, noise = math.sqrt(SIGNAL[time]), math.sqrt(1 - SIGNAL[time])
         seen = self.preset.channels
-        output = self.unet(noisy[:, :seen], torch.tensor([time], device=noisy.device))
+        with self.precision():
+            output = self.unet(noisy[:, :seen], torch.tensor([time], device=noisy.device))
         if not self.preset.whitened:
             return (noisy - noise * output) / signal
         clean = gaussian_denoiser(noisy, time)
@@ -137,3 +138,8 @@ class Denoiser(nn.Module):
         errors = (output - (power.sqrt() * noise - (1 - power).sqrt() * clean)).square().mean((0, 2, 3))
         worth = 0.6 ** torch.arange(len(errors), device=clean.device)  # later components hold less
         return errors @ worth / worth.sum()
+
+    def precision(self) -> torch.autocast:
+        """bfloat16 is twice as fast where a processor has it, and far slower where it has not."""
+        halved = self.preset.whitened and torch.cpu.get_capabilities().get("avx512_bf16", False)
+        return torch.autocast("cpu", torch.bfloat16, enabled=halved)

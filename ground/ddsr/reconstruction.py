@@ -133,7 +133,6 @@ def non_negative(cube: np.ndarray, response: np.ndarray) -> np.ndarray:
         slopes = ((moved > 0) @ outer).reshape(-1, 3, 3) + 1e-5 * np.eye(3)
         pulls += np.linalg.solve(slopes, misfit[:, :, None])[:, :, 0]
     lit = np.maximum(spectra + pulls @ unit, 0)
-    misfit = colours - lit @ unit.T
-    possible = np.abs(misfit).max(axis=1, initial=0) <= 0.002 * np.abs(colours).max(axis=1, initial=0)
+    possible = np.abs((lit - spectra) @ response.T).max(axis=1, initial=0) <= _COLOUR_ERROR
     cube[faulty] = np.where(possible[:, None], lit, spectra)
     return cube

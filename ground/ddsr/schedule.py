@@ -14,12 +14,16 @@ def timesteps(count: int, crowding: float = CROWDING) -> list[int]:
     return (rising + np.rint((STEPS - count) * (rising / count) ** crowding)).astype(int)[::-1].tolist()
 
 
-def transition(time: int, earlier: int) -> tuple[float, float, float]:
-    """Equation 3 between any two times: the weights of x0 and of x_t in the mean, and the deviation."""
+def transition(time: int, earlier: int, churn: float = 1.0) -> tuple[float, float, float]:
+    """Equation 3 between any two times: the weights of x0 and of x_t in the mean, and the deviation.
+
+    The noise in x_t is replaced by fresh noise `churn` times as fast as in the paper.
+    """
     now, then = SIGNAL[time], SIGNAL[earlier]
-    beta = 1 - now / then
+    kept = (now * (1 - then) / (then * (1 - now))) ** churn  # of the noise's power
+    of_noisy = np.sqrt(kept * (1 - then) / (1 - now))
     return (
-        float(np.sqrt(then) * beta / (1 - now)),
-        float(np.sqrt(1 - beta) * (1 - then) / (1 - now)),
-        float(np.sqrt(beta * (1 - then) / (1 - now))),
+        float(np.sqrt(then) - of_noisy * np.sqrt(now)),
+        float(of_noisy),
+        float(np.sqrt((1 - kept) * (1 - then))),
     )

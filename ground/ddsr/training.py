@@ -95,11 +95,7 @@ def _learn(
     if preset.whitened:
         shares = 0.02 * shares + 0.4 * shares**2 + 0.58 * shares**8  # most near the noise of a frame
     times = torch.from_numpy(np.minimum(1 + STEPS * shares, STEPS).astype(np.int64)).to(device)
-    # bfloat16 is twice as fast where a processor has it, and far slower where it has not.
-    halved = (
-        device.type == "cpu" and preset.whitened and torch.cpu.get_capabilities().get("avx512_bf16", False)
-    )
-    with torch.autocast("cpu", torch.bfloat16, enabled=halved):
+    with denoiser.precision():
         loss = denoiser.loss(clean, times, torch.randn_like(clean))
     optimiser.zero_grad()
     loss.backward()

@@ -49,6 +49,15 @@ def test_a_flat_or_tiny_frame_keeps_its_colour(size, colour):
     assert cube.min() > -1e-3
 
 
+def test_a_channel_at_zero_is_not_taken_for_less(rms):
+    pixels = np.random.default_rng(0).integers(60, 200, (24, 24, 3)).astype(np.uint8)
+    pixels[:, :12] = 0, 70, 60
+    response = photo_response(np.eye(3))
+    cube = Reconstruction(Frame(pixels), response, SRGB, sampling=Sampling(noise=0.002)).read().cube
+    assert rms(SRGB.encode(cube @ response.T) - pixels / 255) < 0.004
+    assert cube.min() >= 0
+
+
 def test_tiles_leave_no_seams(visible, cie, rms):
     frame = parse_frame(io.BytesIO(photograph(np.tile(visible, (2, 2, 1))[:131, :100] @ cie.T)))
     job = Reconstruction(frame, cie, LINEAR)

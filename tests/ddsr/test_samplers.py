@@ -44,6 +44,13 @@ def test_the_schedule_is_the_papers():
     assert transition(500, 499)[2] ** 2 == pytest.approx((1 - SIGNAL[499]) / (1 - SIGNAL[500]) * betas[499])
 
 
+@pytest.mark.parametrize("churn", [1, 8])
+def test_a_step_keeps_the_law_of_equation_2(churn):
+    of_clean, of_noisy, deviation = transition(300, 280, churn)
+    assert of_clean + of_noisy * SIGNAL[300] ** 0.5 == pytest.approx(SIGNAL[280] ** 0.5)
+    assert of_noisy**2 * (1 - SIGNAL[300]) + deviation**2 == pytest.approx(1 - SIGNAL[280])
+
+
 @pytest.mark.parametrize("sampler", CORRECTIONS)
 def test_a_clean_frame_gives_the_exact_mean(sampler, cie):
     _, values, mean, _ = scene(cie, 0)
@@ -52,9 +59,10 @@ def test_a_clean_frame_gives_the_exact_mean(sampler, cie):
     np.testing.assert_allclose(samples[0] @ cie.T, values, atol=1e-4)
 
 
-def test_a_thousand_steps_give_the_exact_covariance(cie):
+@pytest.mark.parametrize("sampler", ["simple", "posterior"])
+def test_a_thousand_steps_give_the_exact_covariance(sampler, cie):
     _, values, mean, covariance = scene(cie, 0)
-    errors = (drawn("simple", values, Degradation(cie, LINEAR, 0), 1000)[0] - mean).reshape(-1, 31)
+    errors = (drawn(sampler, values, Degradation(cie, LINEAR, 0), 1000)[0] - mean).reshape(-1, 31)
     assert np.linalg.norm(np.cov(errors.T) - covariance) < 0.15 * np.linalg.norm(covariance)
 
 
@@ -102,6 +110,7 @@ def test_a_walk_that_is_never_corrected_keeps_to_the_prior(cie):
     np.testing.assert_allclose(samples.mean(axis=0) - MEAN, 0, atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")  # in the skew, which scipy works out unasked
 @pytest.mark.parametrize("deviation", [1e-4, 0.1, 1, 10])
 def test_the_mean_of_a_cut_gaussian(deviation):
     means = np.array([-3, -1, -0.2, 0, 0.9, 1.1, 5])
