@@ -137,7 +137,9 @@ def _normal(written: dict[str, Any]) -> dict[str, Any]:
         elif key in ("fragment_size", "spool_size"):
             values[key] = parse_size(value, key.replace("_", " "))
         elif key == "clock":
-            values[key] = str(value).lower()
+            if (clock := str(value).lower()) not in ("real", "simulated"):
+                raise OptionError(f"the clock is real or simulated, and not {value!r}")
+            values[key] = clock
     return values
 
 

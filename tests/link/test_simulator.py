@@ -75,6 +75,7 @@ def test_a_scenario_is_read_as_people_save_it_and_flags_override_it(tmp_path):
         ("# nothing", "it is empty"),
         ("los = 0.1", "unknown field `los`"),
         ("loss = 5", "loss: Expected `float` <= 0.9"),
+        ('clock = "fast"', "real or simulated"),
         ("loss = nan", "loss: Expected"),
         ("loss = 0,05", "line 1"),
         ("loss = 0.1\nLoss = 0.2", "given twice"),
