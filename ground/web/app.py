@@ -14,6 +14,7 @@ from .metrics import StationCollector
 from .shelf import Shelf
 from .view import View
 
+_PATIENCE_SECONDS = 0.5  # so that the link's figures go on while a large folder is first read
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -71,7 +72,7 @@ def create_app(shelf: Shelf) -> Flask:
 
     @app.get("/status")
     def status() -> Response:
-        return _json(shelf.status(request.args.get("find", "")))
+        return _json(shelf.status(request.args.get("find", ""), _PATIENCE_SECONDS))
 
     @app.get("/scene")
     def scene() -> Response:

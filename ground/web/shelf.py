@@ -1,5 +1,6 @@
 """The scenes of an output folder, with those that are still arriving."""
 
+import math
 import os
 import threading
 import time
@@ -21,6 +22,7 @@ from .estimates import frame_files, is_estimate
 from .view import View
 
 _OPEN_VIEWS = 4
+_UNREAD: dict[str, Any] = {"problem": "being read"}
 _REST = 4  # times as long as a scene took to look through, before it is looked through again
 
 
@@ -46,8 +48,11 @@ class Shelf:
         self._facts: dict[str, tuple[float, dict[str, Any]]] = {}  # each with the time that it is good until
         self._views: dict[str, View] = {}
 
-    def status(self, find: str = "") -> dict[str, Any]:
-        """The figures of each link, and of the newest scenes that have `find` in their name."""
+    def status(self, find: str = "", patience: float = math.inf) -> dict[str, Any]:
+        """The figures of each link, and of the newest scenes that have `find` in their name.
+
+        Every packet of a new scene is checked. After `patience` seconds, the rest wait for the next call.
+        """
         links = []
         for folder, path in self._stations.items():
             figures = msgspec.structs.asdict(read_figures(path))
@@ -58,8 +63,10 @@ class Shelf:
         names.sort(key=lambda name: (not entries[name].arriving, -entries[name].changed, name))
         frames = [frame_files(folder) for folder in self._stations]
         with self._lock:
+            deadline = time.monotonic() + patience
             scenes = [
-                self._describe(name, entries[name], [path for files in frames for path in files[name]])
+                self._describe(name, entries[name], deadline)
+                | {"estimated_at": _estimate_times([path for files in frames for path in files[name]])}
                 for name in names[:MOST_LISTED]
             ]
             for name in list(self._facts)[: -4 * MOST_LISTED]:
@@ -106,18 +113,22 @@ class Shelf:
                     entry.stamps.append(scene.held)
         return entries
 
-    def _describe(self, name: str, entry: _Entry, frames: list[Path]) -> dict[str, Any]:
-        until, facts = self._facts.pop(name, (0.0, {}))
-        if facts.get("stamp") != entry.version and (began := time.monotonic()) >= until:
+    def _describe(self, name: str, entry: _Entry, deadline: float) -> dict[str, Any]:
+        until, facts = self._facts.pop(name, (0.0, _UNREAD))
+        if facts.get("stamp") != entry.version and until <= (began := time.monotonic()) < deadline:
             facts = {"stamp": entry.version, **_facts_of(entry)}
             until = began + (1 + _REST) * (time.monotonic() - began)
         self._facts[name] = until, facts
         arriving = entry.arriving and {"held": entry.arriving.held, "size": entry.arriving.size}
-        estimates = []
-        for path in filter(is_estimate, frames):
-            with suppress(OSError):  # it is being replaced
-                estimates.append(path.stat().st_mtime)
-        return {"name": name, **facts, "arriving": arriving, "estimated_at": estimates}
+        return {"name": name, **facts, "arriving": arriving}
+
+
+def _estimate_times(frames: list[Path]) -> list[float]:
+    times = []
+    for path in filter(is_estimate, frames):
+        with suppress(OSError):  # it is being replaced
+            times.append(path.stat().st_mtime)
+    return times
 
 
 def _facts_of(entry: _Entry) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from cubelink.ground import decode
 from cubelink.ground.figures import Arriving, Figures
 from cubelink.ground.web.quicklook import MISSING
+from cubelink.ground.web.shelf import Shelf
 from cubelink.onboard import encode
 
 
@@ -64,6 +65,13 @@ def test_metrics_have_the_pages_figures(tmp_path, client, out, thinned, cube, lo
     assert ("cubelink_scene_compression_ratio", "cut") not in values
     (junk,) = client.get("/status?find=JUN").json["scenes"]
     assert junk["problem"] == "this is not a cubelink stream"
+
+
+def test_a_status_that_is_out_of_time_leaves_new_scenes_for_the_next(tmp_path, out, cube):
+    (out / "a.clk").write_bytes(encode(cube))
+    shelf = Shelf(out, {out: tmp_path / "figures"})
+    first, second, third = (shelf.status(patience=seconds)["scenes"][0] for seconds in (0, 60, 0))
+    assert first["problem"] == "being read" and second["complete"] and third == second
 
 
 def test_only_a_scenes_own_files_are_served(tmp_path, client, out, cube):

@@ -46,6 +46,8 @@ def test_a_downlink_in_a_browser(tmp_path, out, started, command, make_envi, thi
         click_pixel(tab.locator("#quicklook"), 40, 100, long.shape)
     assert answer.value.json()["values"] == long[40, 100].tolist()
     expect(tab.locator("#spectrum path.measured")).to_have_count(1)
+    tab.keyboard.press("ArrowRight")
+    expect(tab.locator("#spectrum-title")).to_have_text("Line 40, sample 101")
 
     with tab.expect_download() as download:
         tab.get_by_role("link", name="field.img").click()
@@ -67,6 +69,7 @@ def test_a_downlink_in_a_browser(tmp_path, out, started, command, make_envi, thi
     expect(tab.locator("#coverage .none")).to_have_attribute(
         "title", "lines 64:128: no preview, observations, residual"
     )
+    expect(tab.locator("#facts")).to_contain_text("64 lines short of a layer · 64 lines missing")
     assert tab.title() == "cubelink station" and not tab.locator("img[src=x]").count()
 
     station.kill()  # and its page does not outlive it

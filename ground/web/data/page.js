@@ -16,7 +16,7 @@ function linkRow(link, _, links) {
     ["Losses", percent(lost, link.polls_sent), `of ${count(link.polls_sent, "poll")}; ${link.damaged_messages} damaged`],
     ["Retransmitted", amount(link.resent_bytes, "B"), ""],
     ["Waiting onboard", link.polls_heard ? amount(link.onboard_bytes, "B") : "unknown",
-      link.polls_heard ? count(link.onboard_scenes, "scene") : ""],
+      link.polls_heard ? `${count(link.onboard_scenes, "scene")} in the spool` : ""],
   ].map(([name, figure, note]) =>
     element("div", {}, element("small", {}, name), element("strong", {}, figure), element("small", {}, note)));
   const row = element("div", { className: "link" }, ...tiles);
@@ -49,6 +49,8 @@ function showScenes() {
     item.firstChild.ariaCurrent = scene === current;
     if ($("scenes").children[place] !== item) $("scenes").insertBefore(item, $("scenes").children[place]);
   });
+  $("nothing").hidden = Boolean(current);
+  $("nothing").textContent = $("find").value ? "No scene has such a name." : "No scene has come yet.";
   showScene(current);
 }
 

@@ -1,9 +1,10 @@
 // The chosen scene: its quicklook, a pixel's spectrum, and its files.
 
 import { drawChart } from "./chart.js";
-import { $, address, amount, element, fetchJson, round, standing } from "./text.js";
+import { $, address, amount, count, element, fetchJson, round, standing } from "./text.js";
 
 const COLOURS = ["red", "green", "blue"];
+const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 let scene = null; // as the status has it
 let details = null;
 let shown = ""; // what `details` were fetched for
@@ -33,8 +34,16 @@ function factsOf(scene) {
   if (scene.problem) return [standing(scene)];
   const shape = `${scene.lines} lines × ${scene.samples} samples × ${scene.bands} bands, ${scene.dtype}`;
   const size = `${amount(scene.bytes, "B")}, ${round(scene.rate ?? 0)} bits a sample`;
-  return [shape, standing(scene), ...(scene.complete ? [size] : [`will be ${scene.fidelity}`, scene.gaps])];
+  return [shape, standing(scene), ...(scene.complete ? [size] : [`coded as ${scene.fidelity}`, ...gapsOf(scene)])];
 }
+
+function gapsOf({ coverage }) {
+  const lines = (wanted) => coverage.reduce((sum, run) => sum + (kindOf(run) === wanted ? run.stop - run.start : 0), 0);
+  const [some, none] = [lines("some"), lines("none")];
+  return [some && `${count(some, "line")} short of a layer`, none && `${count(none, "line")} missing`];
+}
+
+const kindOf = ({ layers, missing }) => (!layers.length ? "none" : missing.length ? "some" : "whole");
 
 function showDetails(fetched) {
   if (details?.axis.length !== fetched.axis.length) offerBands(fetched);
@@ -77,10 +86,10 @@ function offerBands({ axis, axis_label: label, rgb }) {
   isLoading = false;
 }
 
-function coverageBar({ start, stop, layers, missing }) {
-  const className = !layers.length ? "none" : missing.length ? "some" : "whole";
+function coverageBar(run) {
+  const { start, stop, missing } = run;
   const title = `lines ${start}:${stop}: ${missing.length ? `no ${missing.join(", ")}` : "complete"}`;
-  const bar = element("div", { className, title });
+  const bar = element("div", { className: kindOf(run), title });
   bar.style.flexGrow = stop - start;
   return bar;
 }
@@ -131,9 +140,11 @@ function mark(marker, area) {
   marker.style.top = `${(100 * (pixel.line - area.line + 0.5)) / area.lines}%`;
 }
 
+const within = (place, size) => Math.max(0, Math.min(Math.floor(place), size - 1));
+
 function choosePixel(event, area) {
   const box = event.target.getBoundingClientRect();
-  const at = (share, size) => Math.max(0, Math.min(Math.floor(share * size), size - 1));
+  const at = (share, size) => within(share * size, size);
   pixel = {
     line: area.line + at((event.clientY - box.top) / box.height, area.lines),
     sample: area.sample + at((event.clientX - box.left) / box.width, area.samples),
@@ -143,6 +154,14 @@ function choosePixel(event, area) {
 }
 
 $("quicklook").onclick = (event) => choosePixel(event, sceneArea());
+$("quicklook").onkeydown = (event) => {
+  if (!(event.key in ARROWS)) return;
+  event.preventDefault();
+  const [down, across] = ARROWS[event.key];
+  const { line, sample } = pixel ?? { line: scene.lines / 2, sample: scene.samples / 2 };
+  pixel = { line: within(line + down, scene.lines), sample: within(sample + across, scene.samples) };
+  showSpectrum();
+};
 $("estimate").onclick = (event) => choosePixel(event, chosenEstimate());
 $("frames").onchange = showEstimate;
 $("quicklook").onload = () => {
