@@ -60,6 +60,8 @@ def _cells(at: int, line: str, separator: str) -> list[str]:
 
 
 def _column(rows: list[_Row], names: list[str], name: str) -> list[float]:
+    if len(names) > 1 and len(rows) > 1 and not any(map(_STARTS_AS_NUMBER.match, rows[0][1])):
+        rows = rows[1:]  # of units
     for at, cells in rows:
         if any(cells[len(names) :]):
             raise InputError(f"line {at} has more cells than the table has columns")

@@ -10,6 +10,7 @@ import spectral
 from scipy.stats import spearmanr
 
 from ..common.fields import numbers_of
+from ..common.notices import log
 from ..common.scene import Scene
 from .compare import holds_data
 
@@ -44,6 +45,8 @@ class Analyses:
         spectra = self._spectra(cube)
         # With few pixels for each band, all of them are about as far from the mean.
         self._scores = _rx_scores(spectra) if len(spectra) > 2 * spectra.shape[1] > 0 else None
+        if self._scores is None:
+            log.warning(f"RX is left out: {len(spectra):,} pixels are too few for {spectra.shape[1]} bands")
         self._members = _class_means(spectra, classes) if spectra.shape[1] > 1 else None
         self._classes = None if self._members is None else self._classify(spectra)
 

@@ -119,6 +119,7 @@ def _draw_map(panel: Axes, cells: np.ndarray, errors: ErrorMap, title: str) -> N
         aspect="equal" if 0.25 <= lines / samples <= 4 else "auto",
     )
     panel.set(title=title, xlabel="sample", ylabel="line", facecolor="#b8bec8")
+    panel.locator_params(integer=True)
     panel.figure.colorbar(image, ax=panel)
 
 

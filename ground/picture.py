@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from ..common.errors import InputError
 from ..common.outputs import write_file
@@ -101,6 +101,7 @@ def _limits(values: np.ma.MaskedArray, *percentiles: float) -> tuple[float, floa
 def label_plainly(axis: Axis) -> None:
     """Ticks such as 0.2, 0.5 and 1 on a logarithmic axis."""
     low, high = axis.get_view_interval()
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    steps = LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,))
+    axis.set_major_locator(steps if high > 5 * low else MaxNLocator(5))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())

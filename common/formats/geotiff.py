@@ -13,7 +13,7 @@ from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning
 
 from ..errors import InputError
-from ..fields import OMITTED, braced, canonical, has_classes, listed, lookup, number_text
+from ..fields import OMITTED, braced, canonical, has_classes, items, listed, lookup, number_text
 from ..layouts import empty_cube
 from ..placement import WGS84, TiePoint, Transform, place, tie
 from ..scene import Scene
@@ -103,8 +103,9 @@ def _add_bands(fields: dict[str, str], dataset: Any) -> None:
     add_scaling(fields, dataset.scales, dataset.offsets)
     colours = dataset.colorinterp
     if colours[0] == ColorInterp.palette:
-        palette = dataset.colormap(1)
-        fields["class lookup"] = braced(level for colour in palette.values() for level in colour[:3])
+        # A TIFF's table is always full, and ENVI wants as many colours as names.
+        palette = list(dataset.colormap(1).values())[: len(items(fields.get("class names", ""))) or None]
+        fields["class lookup"] = braced(level for colour in palette for level in colour[:3])
         fields |= {"classes": str(len(palette)), "file type": "ENVI Classification"}
     elif set(colours) - {ColorInterp.gray, ColorInterp.undefined}:
         fields[COLOURS] = braced(colour.name for colour in colours)

@@ -31,9 +31,9 @@ class LazyCube:
         self.shape, self.dtype, self.itemsize = shape, dtype, dtype.itemsize
         self.size = math.prod(shape)
         self.nbytes = self.size * self.itemsize
-        self._interleave, self._read = interleave, read
+        self._interleave, self._read, self._step = interleave, read, step
+        self._least = _LEAST_BYTES * shape[0] // self.nbytes  # lines
         # Whole chunks are read and the last run is kept, or each request would inflate its chunks anew.
-        self._step = step * max(1, _LEAST_BYTES * shape[0] // (self.nbytes * step))
         self._kept = 0, np.empty((0, *shape[1:]), dtype)
 
     def __len__(self) -> int:
@@ -59,7 +59,8 @@ class LazyCube:
         parts = [kept[start - first : stop - first]] if 0 <= start - first < len(kept) else []
         if (missing := start + sum(map(len, parts))) < stop:
             first = missing - missing % self._step
-            kept = self._read(first, min(stop + -stop % self._step, len(self))).view()
+            last = max(stop, first + self._least)
+            kept = self._read(first, min(last + -last % self._step, len(self))).view()
             kept.flags.writeable = False
             self._kept = first, kept
             parts.append(kept[missing - first : stop - first])
@@ -113,10 +114,13 @@ class _ReadAhead:
 
     def __getitem__(self, run: slice) -> np.ndarray:
         foreseen = self._next and self._next[0] == run
-        lines = self._next[1] if self._next and foreseen else self._pool.submit(self._cube.__getitem__, run)
+        lines = self._next[1] if self._next and foreseen else self._read(run)
         after = slice(run.stop, min(2 * run.stop - run.start, self.shape[0]))
-        self._next = after, self._pool.submit(self._cube.__getitem__, after)
+        self._next = after, self._read(after)
         return lines.result()
+
+    def _read(self, run: slice) -> Future[np.ndarray]:
+        return self._pool.submit(lambda: self._cube[run])
 
 
 @contextmanager

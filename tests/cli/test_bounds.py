@@ -15,6 +15,7 @@ FILES = {
     "wrapped array": "[2.  0.5\n 8. ]",
     "table": "band,wavelength,max_error\n0,400,2\n1,410,0.5\n2,420,8\n,,\n",
     "spreadsheet": 'Flight 12;;\n"Max Error (DN)";Band;\n0,5;2;\n2;1;\n8;3;\n',
+    "units": "band,wavelength,max_error\n-,nm,DN\n0,400,2\n1,410,0.5\n2,420,8",
     "tabs": "BOUND\tnote\n2\t\n0.5\twater, weak\n8\t\n",
 }
 

@@ -158,6 +158,12 @@ def test_colours_and_classes(tmp_path, convert, cube):
         convert(source, "lossy.tif", Fidelity.of(max_error=1))
 
 
+def test_named_classes_keep_their_number(make_envi, convert):
+    classes = "classes = 2\nclass names = {soil, water}\nclass lookup = {9, 8, 7, 0, 0, 255}"
+    fields = open_scene(convert(make_envi(np.ones((3, 4, 1), "u1"), fields=classes), "a.tif")).fields
+    assert (fields["classes"], fields["class lookup"]) == ("2", "{9, 8, 7, 0, 0, 255}")
+
+
 def test_a_world_file_places_it_and_a_mask_is_named(tmp_path, cube):
     source = write(tmp_path / "a.tif", cube, lambda file: file.write_mask(cube[:, :, 0] > 4500))
     (tmp_path / "a.tfw").write_text("2\n0\n0\n-2\n101\n199\n")
