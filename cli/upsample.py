@@ -49,7 +49,7 @@ def upsample(
         str, Option(metavar="NAME", help="posterior, or the paper's simple, noise or jpeg.")
     ] = "posterior",
     steps: Annotated[
-        int | None, Option(metavar="N", help="Of the diffusion, up to 1000. The default is 12.")
+        int | None, Option(metavar="N", help="Of the diffusion, up to 1000. The shipped weights take 12.")
     ] = None,
     samples: Annotated[
         int | None, Option(metavar="N", help="To average, an even number. The default is 2.")

@@ -137,7 +137,7 @@ class Posterior(Simple):
             self._tensor(as_stored(values @ row, factors))
             for row, factors in zip(jpeg.planes, self._factors, strict=True)
         ]
-        self._ceiling = self._planes(np.where(values >= 1, 1, np.inf))  # a clipped value is only a bound
+        self._ceiling = self._planes(np.where(values == 1, 1, np.inf))  # a clipped value is only a bound
         slopes = self._tensor(degradation.encoding.slope(values).mean(axis=2))[None]
         self._slopes = [_blocks(_pooled(slopes, factors)).mean((-2, -1), True) for factors in self._factors]
 

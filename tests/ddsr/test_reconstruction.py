@@ -58,6 +58,12 @@ def test_a_channel_at_zero_is_not_taken_for_less(rms):
     assert cube.min() >= 0
 
 
+def test_floats_may_exceed_full_scale(visible, cie, rms):
+    light = 4000 * visible[:20, :20] @ cie.T
+    cube = Reconstruction(Frame(light), cie, LINEAR).read().cube
+    assert rms(cube @ cie.T - light) < 0.01 * rms(light)
+
+
 def test_tiles_leave_no_seams(visible, cie, rms):
     frame = parse_frame(io.BytesIO(photograph(np.tile(visible, (2, 2, 1))[:131, :100] @ cie.T)))
     job = Reconstruction(frame, cie, LINEAR)
