@@ -22,7 +22,7 @@ from .kernels.observations import (
 )
 from .kernels.projection import BLOCK, Stages
 from .kernels.rans import CONTEXTS, TOKENS, Tables
-from .packets import Bytes
+from .packets import Bytes, checksum
 from .tables import bounded_frequencies, fits_cells, tables_of
 
 MAGIC = b"CLM\x01"
@@ -63,7 +63,7 @@ class Model:
         arrays = (*self.stages, *self.contexts, self.frequencies)
         items = [np.asarray(array, dtype).tobytes() for array, dtype in zip(arrays, _DTYPES, strict=True)]
         sizes = [len(self.stages.sources), self.stages.sources.shape[2], len(self.contexts.weights)]
-        return MAGIC + deflate(msgpack.packb([*sizes, *items]))
+        return MAGIC + deflate(msgpack.packb([*sizes, *items, checksum(b"".join(items))]))
 
     @classmethod
     def unpack(cls, data: Bytes) -> "Model":
@@ -77,7 +77,8 @@ class Model:
         try:
             model = _parse(inflate(data[len(MAGIC) :], MAX_BYTES))
         except StreamError as error:
-            raise ModelError(f"the model is damaged: {str(error).partition(': ')[2]}") from None
+            cause = str(error).partition(": ")[2].replace("a packet's body", "it")
+            raise ModelError(f"the model is damaged: {cause}. Copy it again, or train it again.") from None
         vars(model)["packed"] = bytes(data)  # another zlib might deflate it differently
         return model
 
@@ -105,7 +106,7 @@ _DTYPES = ("u1", "<f4", "u1", "<u2", "u1", "<f4", "<u2")
 
 
 def _parse(body: bytes) -> Model:
-    count, size, styles, *items = unpack(body, int, int, int, *[bytes] * len(_DTYPES))
+    count, size, styles, *items, check = unpack(body, int, int, int, *[bytes] * len(_DTYPES), int)
     require(1 <= count <= MAX_STAGES and size in (4, 8, 16, 32, 64, 128, 256), "its stages are out of range")
     require(1 <= styles <= MAX_STYLES, "it has too many styles, or none")
     cells = (count, BLOCK // size, size)
@@ -124,6 +125,7 @@ def _parse(body: bytes) -> Model:
         arrays.append(
             np.frombuffer(item, dtype).astype(np.float32 if "f" in dtype else np.int32).reshape(shape)
         )
+    require(check == checksum(b"".join(items)), "its checksum is wrong")
     model = Model(Stages(*arrays[:3]), Contexts(*arrays[3:6]), arrays[6])
     _check(model)
     return model

@@ -100,6 +100,9 @@ class _Corpus:
                         own @ ((sizes + 1) / (expected + 1)) + 1e-3
                     )
                 weights.clip(1e-4, 2**20, out=weights)
+        # Eight bits of precision code as small, and a model that has to travel deflates to less.
+        bits = contexts.weights.view(np.int32)
+        bits[:] = bits + 2**15 >> 16 << 16
 
     def count(self, contexts: Contexts, styles: np.ndarray, trellis: bool) -> np.ndarray:
         """(style, odd state, context, token)"""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy.fft
 
+from ..common.blocks import SIDE
 from ..common.kernels.projection import BLOCK, Stages
 
 _BATCH = 1024
@@ -35,21 +36,17 @@ def principal(vectors: np.ndarray) -> np.ndarray:
     return np.linalg.eigh(scaled @ scaled.T)[1][:, ::-1].T
 
 
-def local() -> Stages:
-    """A start for a U that takes 48 multiply-adds an observation.
+def separable() -> Stages:
+    """A start for a U that takes 32 multiply-adds an observation: a matrix for each line, then each column.
 
-    Its stages mix the pixels of 4 x 4 cells that straddle the grid, then those of the cells of the grid,
-    and then each frequency of all 16 cells.
+    They start as Haar's wavelets. From cosines the descent never finds rows as local, which code smaller.
     """
-    pixels = np.arange(BLOCK).reshape(16, 16)
-    straddling, aligned = (
-        own.reshape(4, 4, 4, 4).transpose(0, 2, 1, 3).reshape(16, 16)
-        for own in (np.roll(pixels, 2, (0, 1)), pixels)
-    )
-    weights = np.tile(np.eye(16), (3, 16, 1, 1))
-    weights[1] = weights[2, 0] = dct(4).T
-    places = np.array([straddling, aligned, aligned.T], np.int32)
-    return Stages(places, weights.astype(np.float32), places.copy())
+    haar = np.eye(1)
+    while len(haar) < SIDE:
+        haar = np.vstack([np.kron(haar, [1, 1]), np.kron(np.eye(len(haar)), [1, -1])]) / np.sqrt(2)
+    pixels = np.arange(BLOCK, dtype=np.int32).reshape(SIDE, SIDE)
+    places = np.array([pixels, pixels.T])
+    return Stages(places, np.tile(haar.T, (2, SIDE, 1, 1)).astype(np.float32, order="C"), places.copy())
 
 
 def _forward(stages: Stages, vectors: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -14,7 +14,7 @@ from ..common.kernels.projection import BLOCK, Stages
 from ..common.model import Model
 from .contexts import ROUNDS, TRELLIS_ROUNDS, fit_model
 from .examples import band_examples, component_examples, vectors_of
-from .projections import by_energy, dense, descend, local, principal
+from .projections import by_energy, dense, descend, principal, separable
 from .tipml import IMPROVED, Learned, tipml
 from .windows import Region
 
@@ -74,4 +74,5 @@ def _fit_stages(
 def stages_like(learned: Learned, random: np.random.Generator, advance: Callable[[int], None]) -> Stages:
     """Stages fitted to TIPML's dense U, by descent on vectors whose independent sources are its rows."""
     sources = random.laplace(size=(BLOCK, 16384)) * (learned.values / np.median(learned.values))[:, None]
-    return descend(local(), (learned.rows.T @ sources).astype(np.float32), IMITATION_ROUNDS, random, advance)
+    vectors = (learned.rows.T @ sources).astype(np.float32)
+    return descend(separable(), vectors, IMITATION_ROUNDS, random, advance)

@@ -9,7 +9,7 @@ from cubelink.common.model import Model
 from cubelink.common.scene import Scene
 from cubelink.ground import decode, training
 from cubelink.ground.examples import band_examples, component_examples, vectors_of
-from cubelink.ground.projections import dct, descend, local
+from cubelink.ground.projections import dct, descend, separable
 from cubelink.ground.tipml import IMPROVED
 from cubelink.ground.training import Course, train
 from cubelink.ground.windows import Region, Window
@@ -81,8 +81,8 @@ def test_a_course_is_checked(options):
 
 def test_descent_keeps_u_orthonormal_and_beats_the_dct_on_other_lines(pines):
     seen, held = (draw(component_examples, part) for part in (pines[:64], pines[64:]))
-    stages = descend(local(), seen, 200, np.random.default_rng(0), lambda rounds: None)
-    u, start = (Model(own, None, None).matrix for own in (stages, local()))
+    stages = descend(separable(), seen, 200, np.random.default_rng(0), lambda rounds: None)
+    u, start = (Model(own, None, None).matrix for own in (stages, separable()))
     np.testing.assert_allclose(u @ u.T, np.eye(256), atol=1e-5)
     ours, *others = (np.log1p(2 * np.square(rows @ held)).mean() for rows in (u, start, dct(16)))
     assert ours < min(others)
