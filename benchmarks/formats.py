@@ -114,17 +114,15 @@ def measure(source: Path, read: Callable[[Path], object], cube: np.ndarray, thre
         "file": lambda: encode_file(source, target, Settings(threads=threads), force=True),
     }
     seconds = best_of(rounds, jobs)
-    if not np.array_equal(decode(target), cube):
-        raise SystemExit(f"the stream of {source.name} differs from the cube")
     ratio = seconds["file"] / (seconds["library"] + seconds["memory"])
     return " | ".join([*(f"{taken:.2f} s" for taken in seconds.values()), f"{ratio:.2f}"])
 
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--lines", type=int, default=1024)
+    options.add_argument("--lines", type=int, default=768)
     options.add_argument("--format", default="", help="only the formats whose name starts so")
-    options.add_argument("--repeats", type=int, default=3)
+    options.add_argument("--repeats", type=int, default=2)
     arguments = options.parse_args()
     warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
     print("| scene | format | threads | library reads | `encode` | `encode_file` | ratio |")
@@ -142,6 +140,8 @@ def main() -> None:
                 for threads in arguments.threads:
                     cells = measure(source, read, cube, threads, arguments.repeats)
                     print(f"| {scene.stem} | {name} | {threads} | {cells} |", flush=True)
+                if not np.array_equal(decode(source.with_suffix(".clk")), cube):
+                    raise SystemExit(f"the stream of the {name} file differs from the cube")
 
 
 if __name__ == "__main__":

@@ -83,7 +83,7 @@ def reporting(
 
 def _figures(station: Station, store: Store, history: deque[tuple[float, int]]) -> Figures:
     tally, (then, before), (now, received) = station.tally, history[0], history[-1]
-    heard_at, backlogs = tally.last_contact()
+    heard_at, backlogs = tally.last_contact(lambda id: bool((record := store.saved(id)) and record.is_whole))
     trouble = next((peer.trouble for peer in list(station.peers.values()) if now < peer.trouble_until), "")
     if trouble or received > before:
         state = "cannot store" if trouble else "receiving"

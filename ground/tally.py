@@ -1,6 +1,7 @@
 """A station's running count of what it hears. Nothing in the protocol depends on it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ..common.messages import Backlog, Poll
@@ -15,7 +16,13 @@ class _Session:
     highest: int
     heard_at: float = -math.inf
     backlog: Backlog = field(default_factory=Backlog)
+    asked: set[bytes] = field(default_factory=set)  # the scenes in its spool that its last poll was about
     missing: set[int] = field(default_factory=set)
+
+    def waiting(self, is_whole: Callable[[bytes], bool]) -> Backlog:
+        """A sender may leave without a poll to say that the last answer emptied its spool."""
+        asked, backlog = self.asked, self.backlog
+        return Backlog() if len(asked) >= backlog.scenes > 0 and all(map(is_whole, asked)) else backlog
 
 
 class Tally:
@@ -49,10 +56,11 @@ class Tally:
             self.polls_heard += 1
             self.resent += max(poll.backlog.resent - session.backlog.resent, 0)
             session.highest, session.backlog = poll.number, poll.backlog
+            session.asked = {question.scene for question in poll.questions if not question.closed}
         session.heard_at = now
 
-    def last_contact(self) -> tuple[float, list[Backlog]]:
+    def last_contact(self, is_whole: Callable[[bytes], bool]) -> tuple[float, list[Backlog]]:
         """When a poll was last heard, and what the senders that were then in view had waiting."""
         sessions = list(self._sessions.values())
         last = max((session.heard_at for session in sessions), default=-math.inf)
-        return last, [session.backlog for session in sessions if last - session.heard_at < CONTACT_SECONDS]
+        return last, [each.waiting(is_whole) for each in sessions if last - each.heard_at < CONTACT_SECONDS]

@@ -9,8 +9,8 @@ from ..compare import holds_data
 
 QUICKLOOK_SIDES = 4096, 1024  # the most lines and samples; a larger scene is thinned
 THUMBNAIL_SIDES = 128, 128
-MISSING = (214, 41, 118), (74, 16, 46)  # the stripes across lines that have not come
-_STRETCH = 1, 99  # percentiles
+MISSING = (140, 44, 90), (58, 34, 50)  # the stripes across lines that have not come
+_STRETCH = 3, 99  # percentiles; dropouts in one band would tint the whole picture
 
 
 def steps_of(lines: int, samples: int, sides: tuple[int, int]) -> tuple[int, int]:

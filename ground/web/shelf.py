@@ -60,7 +60,8 @@ class Shelf:
             links.append({"station": "station" if folder == self.out else folder.name, **figures})
         entries = self._entries()
         names = [name for name in entries if find.casefold() in name.casefold()]
-        names.sort(key=lambda name: (not entries[name].arriving, -entries[name].changed, name))
+        # Those that are arriving come first, and do not change places whenever one's files are written.
+        names.sort(key=lambda name: (-math.inf if entries[name].arriving else -entries[name].changed, name))
         frames = [frame_files(folder) for folder in self._stations]
         with self._lock:
             deadline = time.monotonic() + patience

@@ -1,4 +1,4 @@
-from cubelink.common.messages import Backlog, Poll
+from cubelink.common.messages import Backlog, Poll, Question
 from cubelink.ground.tally import Tally
 
 
@@ -23,4 +23,11 @@ def test_polls_between_two_passes_are_no_loss():
 def test_a_restarted_sender_adds_to_the_resent_bytes_and_replaces_the_backlog():
     tally = heard((0, 1, 0, 50), (1, 1, 1, 70), (60, 2, 0, 0), (61, 2, 1, 5))
     assert tally.resent == 75
-    assert tally.last_contact() == (61, [Backlog(2, 200, 5)])
+    assert tally.last_contact(lambda scene: False) == (61, [Backlog(2, 200, 5)])
+
+
+def test_nothing_waits_once_every_spooled_scene_is_whole():
+    tally, backlog, scenes = Tally(), Backlog(2, 900), [b"a" * 12, b"b" * 12]
+    tally.note(Poll(1, 0, False, backlog, [Question(0, scene, []) for scene in scenes]), 0)
+    assert tally.last_contact(scenes[:1].__contains__) == (0, [backlog])
+    assert tally.last_contact(scenes.__contains__) == (0, [Backlog()])

@@ -28,12 +28,10 @@ def test_a_scene_sharpens_while_it_is_in_the_store(tmp_path, client, thinned, lo
         pictures.append(quicklook(client))
     striped = [{tuple(pixel[:3]) for pixel in row} == set(MISSING) for row in pictures[0]]
     assert np.flatnonzero(striped).tolist() == list(range(64, 128))
-    low, high = np.percentile(red := long[:, :, 5], (1, 99))
-    errors = [
-        np.abs(picture[:, :, 0] - (255 * (red - low) / (high - low)).clip(0, 255)).mean()
-        for picture in pictures
-    ]
-    assert errors[0] > errors[1] > 0.5 > errors[2]
+    assert (pictures[1] != pictures[2]).any()
+    for picture, cube in zip(pictures[1:], (decode(data, preview=True), long), strict=True):
+        low, high = np.percentile(red := cube[:, :, 5], (3, 99))
+        assert np.abs(picture[:, :, 0] - (255 * (red - low) / (high - low)).clip(0, 255)).max() < 0.51
 
 
 def test_a_spectrum_has_no_figure_for_what_is_missing(client, out, thinned, long):

@@ -91,6 +91,7 @@ def test_simulate_shows_the_links_losses_until_it_is_stopped(started, make_envi,
     size = float(figures['cubelink_scene_bytes{scene="scene"}'])
     assert of_link("link_received_bytes_total") >= size > of_link("link_resent_bytes_total") > 0.1 * size
     assert of_link("link_polls_sent_total") > of_link("link_polls_heard_total") > 0
+    assert of_link("onboard_bytes") == 0
     simulator.send_signal(signal.SIGINT)
     assert simulator.wait() == 0
 
