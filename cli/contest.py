@@ -38,11 +38,13 @@ def size_ratios(
     ratios = {}
     for rate in rates:
         ours = code(scene, Fidelity.of(rate), model, effort)
-        # The rival's size at our SNR lies on the line through two of its own results close to it.
-        low, high = (code(scene, Fidelity.of(rate * factor), rival, effort) for factor in (0.9, 1.1))
-        if ours and low and high and low.snr < high.snr:
-            share = (ours.snr - low.snr) / (high.snr - low.snr)
-            ratios[rate] = ours.size / (low.size * (high.size / low.size) ** share)
+        low, same, high = (
+            code(scene, Fidelity.of(rate * factor), rival, effort) for factor in (0.8, 1, 1.25)
+        )
+        if ours and low and same and high and low.snr < high.snr:
+            # The rival's result at this rate is moved to our SNR along the slope of its own curve.
+            share = (ours.snr - same.snr) / (high.snr - low.snr)
+            ratios[rate] = ours.size / (same.size * (high.size / low.size) ** share)
     return ratios
 
 

@@ -47,7 +47,7 @@ def test_a_refusal_changes_nothing(command, make_envi, cube, tmp_path, listing, 
 
 def test_a_model_ties_with_itself(pines):
     ratios = size_ratios(Scene(pines[:64, :64]), COMPONENTS, None)
-    assert list(ratios.values()) == pytest.approx([1] * 4, abs=0.02)
+    assert list(ratios.values()) == pytest.approx([1] * 4, abs=0.002)
 
 
 def test_the_verdict_is_plain(pines):
