@@ -8,21 +8,16 @@ import time
 from pathlib import Path
 
 import numpy as np
-from ddsr_scenes import frame_of, guide_of, read_scenes, regression
+from ddsr_scenes import frame_of, guide_of, read_scenes, regression, upsampled
 
 from cubelink.ground.ddsr.cameras import camera_response
 from cubelink.ground.ddsr.devices import using_threads
 from cubelink.ground.ddsr.encodings import LINEAR
-from cubelink.ground.ddsr.options import Sampling
 from cubelink.ground.ddsr.reconstruction import Reconstruction
 from cubelink.ground.ddsr.rendering import Score
 
 DRAWS = 8  # of each training scene's noise, for the regression
-ABLATION_STEPS = 50
-
-
-def upsampled(frame, response, guide=None, **options):
-    return Reconstruction(frame, response, LINEAR, guide, Sampling(**options)).read().cube
+ABLATION_STEPS = 20
 
 
 def show(name, truths, estimates):
@@ -85,7 +80,7 @@ def ablations(train, test, cameras):
         for sampler in ("simple", "noise", "posterior"):
             row(f"{sampler}, noise {noise}", noise, 100, sampler=sampler)
     print("Table 6, noise-related sampler")
-    for start, stop in ((400, 500), (900, 1000), (250, 500), (750, 1000), (0, 500), (500, 1000)):
+    for start, stop in ((400, 500), (900, 1000), (250, 500), (750, 1000), (0, 500), (500, 1000), (0, 1000)):
         # The paper counts t from 0, and the schedule here from 1.
         times = range(start + 1, stop + 1)
         row(f"corrected in {start}:{stop}", 0.005, 100, sampler="noise", corrected=times, crowding=1)
@@ -98,7 +93,7 @@ def ablations(train, test, cameras):
 def steps(train, test, cameras):
     name, response = next(iter(cameras.items()))
     frames = [frame_of(cube, response) for cube in test]
-    upsampled(frames[0], response)
+    upsampled(frames[0], response, steps=2)
     print(f"Steps, {name}")
     results = []
     for count in (None, 1000):

@@ -1,4 +1,4 @@
-"""Time and peak memory of `upsample`, on a frame and on one ten times as long."""
+"""Time and peak memory of `upsample`, on a frame, a longer one and a wider one."""
 
 import resource
 from pathlib import Path
@@ -12,7 +12,8 @@ from cubelink.ground.ddsr.bands import Visible
 from cubelink.ground.ddsr.cameras import camera_response
 from cubelink.ground.ddsr.rendering import photograph
 
-LINES, SAMPLES = 544, 288
+# Lines, samples and steps. The steps take no memory, so the large frames have few.
+RUNS = (512, 512, 12), (1024, 512, 2), (4096, 512, 2), (512, 4096, 2)
 OPTIONS = ["--camera", "cie1931", "--linear", "--threads", "1", "--force"]
 
 
@@ -23,9 +24,10 @@ def seconds():
 if __name__ == "__main__":
     light = Visible.open(sample_path()).read() @ camera_response("cie1931").T
     with TemporaryDirectory() as folder:
-        for lines in (LINES, 10 * LINES):
-            sizes = (0, lines - light.shape[0]), (0, SAMPLES - light.shape[1]), (0, 0)
+        for lines, samples, steps in RUNS:
+            sizes = (0, lines - light.shape[0]), (0, samples - light.shape[1]), (0, 0)
             Path(folder, "frame.jpg").write_bytes(photograph(np.pad(light / light.max(), sizes, "symmetric")))
             began = seconds()
-            peak = peak_megabytes(["upsample", "frame.jpg", "out.hdr", *OPTIONS], Path(folder))
-            print(f"{lines:,} x {SAMPLES}: {seconds() - began:.1f} s of processor, {peak:.0f} MB", flush=True)
+            command = ["upsample", "frame.jpg", "out.hdr", "--steps", str(steps), *OPTIONS]
+            peak = peak_megabytes(command, Path(folder))
+            print(f"{lines} x {samples}, {steps} steps: {seconds() - began:.1f} s, {peak:.0f} MB", flush=True)

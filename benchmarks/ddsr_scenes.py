@@ -11,6 +11,8 @@ from cubelink.ground.ddsr.bands import WAVELENGTHS, Visible
 from cubelink.ground.ddsr.encodings import LINEAR
 from cubelink.ground.ddsr.frames import parse_frame
 from cubelink.ground.ddsr.guide import Guide
+from cubelink.ground.ddsr.options import Sampling
+from cubelink.ground.ddsr.reconstruction import Reconstruction
 from cubelink.ground.ddsr.rendering import photograph
 
 
@@ -27,6 +29,10 @@ def guide_of(upper, frame, response):
     """In other units than the frame's, as a downlinked cube would be."""
     scene = Scene(upper * 65535, {"wavelength": braced(WAVELENGTHS)})
     return Guide.fit(Visible(scene), (0, 0), frame, response, LINEAR)
+
+
+def upsampled(frame, response, guide=None, **options):
+    return Reconstruction(frame, response, LINEAR, guide, Sampling(**options)).read().cube
 
 
 def regression(pairs):
