@@ -46,7 +46,7 @@ def kernels(cube):
         ("rANS", words, "flush", idle),
         ("decode the levels", ground, "code_levels", idle),
         ("x = U'y", levels, "unproject", lambda u, *given: (16 * len(given[2]) * u.weights.size, 0)),
-        ("recombine and store", ground, "synthesise", lambda *given: across(given[3])),
+        ("recombine and store", ground, "synthesise", lambda *given: across(given[2])),
         ("residual", onboard, "write_residual", lambda *given: across(given[5], given[2].weights.size)),
         ("residual", ground, "read_residual", lambda *given: across(given[5], given[2].weights.size)),
         ("checksum", onboard, "samples_checksum", lambda samples, _: (0, samples.nbytes)),

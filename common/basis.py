@@ -115,7 +115,7 @@ class Basis:
 
     @cached_property
     def forward(self) -> Forward:
-        return Forward.of(self.vectors, self.centre)
+        return Forward.of(self.vectors, self.centre, self.grid.bias)
 
     @cached_property
     def inverse(self) -> Inverse:

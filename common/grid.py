@@ -54,6 +54,10 @@ class Grid:
     def step(self) -> float:
         return math.ldexp(1, self.exponent)
 
+    @property
+    def bias(self) -> int:
+        return 2**15 if (self.low, self.high) == (0, 2**16 - 1) else 0
+
     def place(self, values: np.ndarray) -> np.ndarray:
         """Samples in steps, not rounded."""
         if values.itemsize <= 2:
@@ -78,5 +82,5 @@ class Grid:
         )
         numbers = 1 / self.step, self.offset, self.low, self.high, *limits(strip.dtype)
         return Samples(
-            flat, strip.strides[2] // strip.itemsize, not strip.dtype.isnative, *map(float, numbers)
+            flat, strip.shape[2], strip.strides[2] // strip.itemsize, not strip.dtype.isnative, self.bias, *map(float, numbers)
         )

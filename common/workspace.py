@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .kernels.memory import aligned
+from .kernels.memory import SPAN, aligned
 from .kernels.products import COMPONENT_PITCH, PANEL
 from .kernels.projection import BLOCK
 from .kernels.rans import Writer
@@ -43,11 +43,15 @@ class Workspace:
     def tile(self, bands: int, name: str = "tile", dtype: Any = np.float32) -> np.ndarray:
         return self.array(name, (whole_panels(bands), TILE_PITCH, LANES), dtype)
 
+    def for_analysis(self, bands: int) -> tuple[np.ndarray, np.ndarray]:
+        return self.tile(bands, "source", np.int32), self.array("centred", (bands, SPAN, LANES))
+
     def tiles(self, bands: int) -> Tiles:
         misses = self.tile(MAX_ORDER + bands, "misses")
         misses[:MAX_ORDER] = 0
         return Tiles(
             self.tile(bands),
+            self.tile(bands, "source", np.int32),
             self.tile(bands, "samples"),
             misses,
             self.tile(bands, "above"),

@@ -56,7 +56,7 @@ class SegmentDecoder:
         samples, bands = self.basis.grid.samples(strip, writable=True), strip.shape[2]
         inverse = self.basis.inverse if observations.refined else self.basis.preview_inverse
         for group, places in enumerate(observations.groups.places(strip)):
-            synthesise(samples, places, bands, inverse, observations.components(group), space.tile(bands))
+            synthesise(samples, places, inverse, observations.components(group), space.tile(bands))
         observations.close()
         restore_nodata(strip, self.nodata, observations.verbatim)
 

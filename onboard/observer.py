@@ -22,11 +22,7 @@ class Observer:
     def _fill(self, group: int, forward: Forward, target: np.ndarray, count: int) -> np.ndarray:
         """Gives the group's energy about 0, about the centre, and in the components."""
         places, space = self.places[group], self._space
-        tile, pairs = (
-            space.tile(len(forward.centre)),
-            space.tile(len(forward.centre) // 2 + 1, "pairs", np.int32),
-        )
-        energies = analyse(self.samples, places, forward, tile, pairs, target)
+        energies = analyse(self.samples, places, forward, *space.for_analysis(len(forward.centre)), target)
         if self.groups.counts[group] < BLOCK * self.groups.blocks[group]:
             fill_holes(places, target[:count], space.spare)
         project(self._stages, target[:count], space.spare)
@@ -51,7 +47,7 @@ class Recorder(Observer):
 
     def extend(self, basis: Basis) -> None:
         """The basis has to start with the components so far, which fill whole panels."""
-        first, forward = self.count, Forward.of(basis.vectors[:, self.count :], basis.centre)
+        first, forward = self.count, Forward.of(basis.vectors[:, self.count :], basis.centre, basis.grid.bias)
         for group, (target, energies) in enumerate(zip(self.observations, self._energies, strict=True)):
             before = energies[2] if first else 0
             energies[:] = self._fill(group, forward, target[first:], basis.count - first)

@@ -128,7 +128,7 @@ class _Rebuilt(_Tally):
     def take(self, group: int, components: Components) -> None:
         bands = self.rebuilt.shape[2]
         synthesise(
-            self.target, self.places[group], bands, self.basis.inverse, components, self.space.tile(bands)
+            self.target, self.places[group], self.basis.inverse, components, self.space.tile(bands)
         )
 
     def finish(self, bodies: list[bytes]) -> Coded:

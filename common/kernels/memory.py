@@ -14,6 +14,7 @@ from .vectors import I32, LANES, WIDE, Emitter, Vector, primitive
 # Vectors side by side in a matrix product: as many as the registers hold. It never changes a result.
 SPAN = 2 if WIDE else 1
 ZEROS = np.zeros(LANES * SPAN, np.float32)
+_HALVES = Vector(types.int16, 2 * LANES)
 
 
 def aligned(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
@@ -66,6 +67,30 @@ def store_across(vector: Any, first: Any, second: Any, index: Any) -> Any:
             out.ir.store(half, out.ir.bitcast(address, half.type.as_pointer()), 1)
 
     return types.none, emit
+
+
+@primitive
+def is_narrow(array: Any) -> Any:
+    """Whether its items have 16 bits or fewer. It is a constant, so the other branch is never compiled."""
+    return types.boolean, lambda out, _: cgutils.bool_t(array.dtype.bitwidth <= 16)
+
+
+@primitive
+def load_pairs(array: Any, index: Any) -> Any:
+    """32 narrow items, as two int16 in each lane."""
+    (items, emit), result = _load(2 * LANES, (array, index)), Vector(types.int32)
+    return result, lambda out, *values: out.ir.bitcast(
+        out.convert(emit(out, *values), items, _HALVES), out.type(result)
+    )
+
+
+@primitive
+def store_pairs(pairs: Any, array: Any, index: Any) -> Any:
+    items = Vector(array.dtype, 2 * LANES)
+    _, emit = store(items, array, index)
+    return types.none, lambda out, value, *values: emit(
+        out, out.convert(out.ir.bitcast(value, out.type(_HALVES)), _HALVES, items), *values
+    )
 
 
 @primitive

@@ -22,9 +22,11 @@ def panels(matrix: np.ndarray, start: np.ndarray | float = 0.0) -> np.ndarray:
 
 
 def pairs_of(whole: np.ndarray) -> np.ndarray:
-    """Panels of whole numbers, without their starts, as `multiply_pairs` takes them."""
-    whole = np.pad(whole.astype(np.int32), ((0, 0), (0, whole.shape[1] % 2), (0, 0)))
-    return np.ascontiguousarray(whole[:, ::2] & 0xFFFF | whole[:, 1::2] << 16)
+    """Panels of whole numbers as `multiply_pairs` takes them. Their starts are taken modulo 2**32."""
+    pairs = np.zeros((len(whole), whole.shape[1] // 2 + 1, PANEL), np.int64)
+    pairs[:, 0], pairs[:, 1:] = whole[:, 0], whole[:, 1::2].astype(np.int64) & 0xFFFF
+    pairs[:, 1 : (whole.shape[1] + 1) // 2] |= whole[:, 2::2].astype(np.int64) << 16
+    return pairs.astype(np.int32)
 
 
 @inline
@@ -34,7 +36,7 @@ def pair(low: Vec, high: Vec) -> Vec:
 
 @inline
 def starts(matrix: np.ndarray, panel: int) -> Sums:
-    zeros, at = load_span(ZEROS), panel * matrix.shape[1] * PANEL
+    zeros, at = cast(load_span(ZEROS), matrix), panel * matrix.shape[1] * PANEL
     return (
         zeros + item(matrix, 0, 0, at),
         zeros + item(matrix, 0, 0, at + 1),
@@ -65,9 +67,9 @@ def multiply_pairs(
     sums: Sums, matrix: np.ndarray, panel: int, first: int, source: np.ndarray, column: int, unit: np.float32
 ) -> Sums:
     """Add `unit` times the exact products with the rows of `source`, from the `first` on."""
-    a = b = c = d = e = f = cast(load_span(ZEROS), np.int32)
-    for j in range(first, matrix.shape[1]):
-        x, at = load_span(source, j, column), (panel * matrix.shape[1] + j) * PANEL
+    a, b, c, d, e, f = starts(matrix, panel)
+    for j in range(first, matrix.shape[1] - 1):
+        x, at = load_span(source, j, column), (panel * matrix.shape[1] + j + 1) * PANEL
         a = add_products(a, x, item(matrix, 0, 0, at))
         b = add_products(b, x, item(matrix, 0, 0, at + 1))
         c = add_products(c, x, item(matrix, 0, 0, at + 2))

@@ -12,7 +12,7 @@ from .memory import SPAN, load, store
 from .observations import Coding, dequantise
 from .products import keep, multiply, multiply_pairs, pair, pairs_of, panels, starts
 from .projection import BLOCK, Stages, project
-from .tiles import Samples, store_tile
+from .tiles import Samples, fetch_share, store_tile
 from .vectors import LANES, cast, lane_bits, least, magnitude, most, nearest
 
 VALUE_UNIT = 2.0**-5  # of a weak component, in steps
@@ -26,7 +26,9 @@ class Inverse(NamedTuple):
     @classmethod
     def of(cls, vectors: np.ndarray, mean: np.ndarray) -> "Inverse":
         floats = panels(np.pad(vectors, ((0, 0), (0, vectors.shape[1] % 2))), mean)
-        return cls(floats, pairs_of(np.rint(floats[:, 1:] / np.float32(WEIGHT_UNIT))))
+        whole = np.rint(floats / np.float32(WEIGHT_UNIT))
+        whole[:, 0] = 0
+        return cls(floats, pairs_of(whole))
 
 
 class Components(NamedTuple):
@@ -78,11 +80,16 @@ def unproject(
 
 
 @part
-def rebuild_line(inverse: Inverse, components: Components, line: int, tile: np.ndarray) -> None:
+def rebuild_line(
+    inverse: Inverse, components: Components, line: int, tile: np.ndarray, samples: Samples, places: np.ndarray
+) -> None:
+    """Meanwhile the line's samples are fetched from memory, to be read or written next."""
     floats, pairs, strong, unit = components
+    count, own = len(inverse.floats), places[line]
     for column in range(0, LANES, SPAN):
         at = line * LANES + column
-        for panel in range(len(inverse.floats)):
+        for panel in range(count):
+            fetch_share(samples, own, column // SPAN * count + panel, LANES // SPAN * count)
             sums = starts(inverse.floats, panel)
             sums = multiply_pairs(sums, inverse.pairs, panel, strong // 2, pairs, at, np.float32(unit))
             keep(multiply(sums, inverse.floats, panel, strong, floats, at), tile, panel, column)
@@ -92,11 +99,10 @@ def rebuild_line(inverse: Inverse, components: Components, line: int, tile: np.n
 def synthesise(
     samples: Samples,
     places: np.ndarray,
-    bands: int,
     inverse: Inverse,
     components: Components,
     tile: np.ndarray,
 ) -> None:
     for line in range(LANES):
-        rebuild_line(inverse, components, line, tile)
-        store_tile(samples, places[line], tile, bands)
+        rebuild_line(inverse, components, line, tile, samples, places)
+        store_tile(samples, places[line], tile)

@@ -8,7 +8,7 @@ from .jit import inline, kernel, part
 from .memory import item, load, store
 from .rans import Tables, begin, code, context_of, end, shift_of, unzigzag, writes, zigzag
 from .rebuild import Components, Inverse, rebuild_line
-from .tiles import Samples, load_tile, store_tile
+from .tiles import Samples, bands_in_word, load_tile, store_tile, value_of
 from .vectors import LANES, Vec, cast, fma, least, most, nearest, total, where
 
 MAX_ORDER = 64
@@ -34,7 +34,8 @@ class Predictor(NamedTuple):
 
 class Tiles(NamedTuple):
     base: np.ndarray
-    samples: np.ndarray
+    words: np.ndarray  # the source
+    samples: np.ndarray  # as they are rebuilt
     misses: np.ndarray  # of the base, after MAX_ORDER bands of zeros
     above: np.ndarray  # (band, column, lane): what the bands before failed to predict in the lines above
     sums: np.ndarray  # (band, lane): magnitudes in the lines so far, and then their number
@@ -72,15 +73,25 @@ def _level(miss: Vec, bound: np.float32) -> Vec:
 
 @inline
 def _rebuild_band(
-    predictor: Predictor, band: int, samples: Samples, coded: np.ndarray, tiles: Tiles, quantises: bool
+    predictor: Predictor,
+    band: int,
+    samples: Samples,
+    coded: np.ndarray,
+    tiles: Tiles,
+    quantises: bool,
+    exact: bool,
 ) -> None:
-    """Correct the prediction by how it failed for the neighbours, and add the levels to it."""
+    """Correct the prediction by how it failed for the neighbours, and add the levels to it.
+
+    An encoder that is `exact` knows the result, so a pixel need not wait for the one before.
+    """
+    row, half = divmod(band, bands_in_word(samples))
     bound, moments = item(predictor.bounds, band), tiles.moments[band]
     step = bound + bound + np.float32(1)
     from_left = min(max(moments[0] / (moments[1] + _DOUBT * step * step), -_MOST), _MOST)
     from_above = min(max(moments[2] / (moments[3] + _DOUBT * step * step), -_MOST), _MOST)
     shrink = np.float32(1) - max(from_left * from_above, np.float32(0))
-    left = with_left = lefts = with_above = aboves = cast(0, np.float32)
+    value = left = with_left = lefts = with_above = aboves = cast(0, np.float32)
     for column in range(LANES):
         active, spectral, above = (
             load(coded, column) >= 0,
@@ -90,12 +101,14 @@ def _rebuild_band(
         centre = fma(left, from_left * shrink, fma(above, from_above * shrink, spectral))
         centre = nearest(least(most(centre, samples.low), samples.high))
         if quantises:
-            miss = where(active, load(tiles.samples, band, column) - centre, 0)
-            level = _level(miss, bound) if bound else miss
+            value = value_of(samples, load(tiles.words, row, column), half) + samples.bias
+            level = where(active, value - centre, 0)
+            level = level if exact else _level(level, bound)
             store(zigzag(cast(level, np.int32)), tiles.codes, 2, column)
         else:
             level = cast(unzigzag(load(tiles.codes, 2, column)), np.float32)
-        value = least(most(fma(level, step, centre), samples.low), samples.high)
+        if not exact:
+            value = least(most(fma(level, step, centre), samples.low), samples.high)
         store(value, tiles.samples, band, column)
         store(
             where(active, value - load(tiles.base, band, column), 0), tiles.misses, MAX_ORDER + band, column
@@ -121,8 +134,10 @@ def code_line(
     tiles.columns[1] = 0
     for band in range(bands):
         _predict(predictor.weights, band, tiles)
-        if writes(coder):
-            _rebuild_band(predictor, band, samples, coded, tiles, True)
+        if writes(coder) and item(predictor.bounds, band):
+            _rebuild_band(predictor, band, samples, coded, tiles, True, False)
+        elif writes(coder):
+            _rebuild_band(predictor, band, samples, coded, tiles, True, True)
         sums = load(tiles.sums, band)
         pooled = (total(sums) + _POOL * item(predictor.means, band)) / (total(count) + _POOL)
         trust = _TRUST * (pooled + _SPARSE)
@@ -152,7 +167,7 @@ def code_line(
         store(sums, tiles.sums, band)
         norm = fma(norm, _BAND_DECAY, mean * weight)
         if not writes(coder):
-            _rebuild_band(predictor, band, samples, coded, tiles, False)
+            _rebuild_band(predictor, band, samples, coded, tiles, False, False)
     count *= _LINE_DECAY
     for column in range(LANES):
         count += cast(where(load(coded, column) >= 0, 1, 0), np.float32)
@@ -183,14 +198,13 @@ def write_residual(
     rebuilt_places: np.ndarray,
 ) -> None:
     """Code the pixels in `places`. If `rebuilt` has room, it gets what a decoder will get."""
-    bands = len(predictor.means)
     _restart(tiles)
     for line in range(LANES):
-        rebuild_line(inverse, components, line, tiles.base)
-        load_tile(samples, places[line], tiles.samples, bands)
+        rebuild_line(inverse, components, line, tiles.base, samples, places)
+        load_tile(samples, places[line], tiles.words)
         code_line(coder, tables, predictor, samples, places[line], tiles)
         if len(rebuilt.flat):
-            store_tile(rebuilt, rebuilt_places[line], tiles.samples, bands)
+            store_tile(rebuilt, rebuilt_places[line], tiles.samples)
 
 
 @kernel
@@ -204,9 +218,8 @@ def read_residual(
     components: Components,
     tiles: Tiles,
 ) -> None:
-    bands = len(predictor.means)
     _restart(tiles)
     for line in range(LANES):
-        rebuild_line(inverse, components, line, tiles.base)
+        rebuild_line(inverse, components, line, tiles.base, samples, places)
         code_line(coder, tables, predictor, samples, places[line], tiles)
-        store_tile(samples, places[line], tiles.samples, bands)
+        store_tile(samples, places[line], tiles.samples)

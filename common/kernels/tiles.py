@@ -1,6 +1,8 @@
 """A cube's samples to and from tiles.
 
-A group is 16 blocks, one in each lane. A tile is one line of a group as float32: (band, column, lane).
+A group is 16 blocks, one in each lane. A tile is one line of a group: (band, column, lane). It is read as
+int32 words, each the bits of a float32 or, where samples are narrow, two bands in int16. That halves the
+work of transposing them.
 """
 
 from typing import NamedTuple
@@ -8,18 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import inline, part
-from .memory import item, load, new_square, prefetch, store, transpose
-from .vectors import LANES, Vec, cast, floor, least, most, nearest, swap_bytes
+from .memory import is_narrow, item, load, load_pairs, new_square, prefetch, store, store_pairs, transpose
+from .products import pair
+from .vectors import LANES, Vec, bits_float, cast, float_bits, floor, least, most, nearest
 
 TILE_PITCH = 18  # columns, two of them spare, so that bands fall in different cache sets
+_ROUNDER = 1.5 * 2**23  # a float32 that this is added to has its nearest whole number in its low bits
 
 
 class Samples(NamedTuple):
     """A strip in memory. A tile holds (sample * scale - offset), whole and within [low, high]."""
 
     flat: np.ndarray
+    bands: int
     band_stride: int
     swapped: bool  # 16-bit samples only
+    bias: int  # taken from values in words, so that narrow ones fit int16
     scale: float
     offset: float
     low: float
@@ -29,21 +35,57 @@ class Samples(NamedTuple):
 
 
 @inline
-def _to_grid(samples: Samples, raw: Vec) -> Vec:
-    if samples.flat.itemsize <= 2:
-        return cast(cast(swap_bytes(raw) if samples.swapped else raw, np.int32), np.float32)
-    value = cast(floor(cast(raw, np.float64) * samples.scale + 0.5) - samples.offset, np.float32)
-    return least(most(value, samples.low), samples.high)
+def _in_order(samples: Samples, pairs: Vec) -> Vec:
+    return pairs << 8 & 0xFF00FF00 | pairs >> 8 & 0x00FF00FF if samples.swapped else pairs
 
 
 @inline
-def _from_grid(samples: Samples, value: Vec) -> Vec:
-    value = nearest(least(most(value, samples.low), samples.high))
-    if samples.flat.itemsize <= 2:
-        raw = cast(cast(value, np.int32), samples.flat)
-        return swap_bytes(raw) if samples.swapped else raw
-    wide = (cast(value, np.float64) + samples.offset) * (1 / samples.scale)
+def _narrow_words(samples: Samples, pairs: Vec) -> Vec:
+    return _in_order(samples, pairs) ^ samples.bias * 0x10001
+
+
+@inline
+def _wide_words(samples: Samples, raw: Vec) -> Vec:
+    value = cast(floor(cast(raw, np.float64) * samples.scale + 0.5) - samples.offset, np.float32)
+    return float_bits(least(most(value, samples.low), samples.high) - samples.bias)
+
+
+@inline
+def value_of(samples: Samples, words: Vec, half: int) -> Vec:
+    """One band of a row of words, less its bias."""
+    if is_narrow(samples.flat):
+        return cast(words << 16 - 16 * half >> 16, np.float32)
+    return bits_float(words)
+
+
+@inline
+def bands_in_word(samples: Samples) -> int:
+    return 2 if is_narrow(samples.flat) else 1
+
+
+@inline
+def _words_to_store(samples: Samples, tile: np.ndarray, row: int, column: int) -> Vec:
+    first = least(most(load(tile, row * bands_in_word(samples), column), samples.low), samples.high)
+    if not is_narrow(samples.flat):
+        return float_bits(nearest(first))
+    second = least(most(load(tile, 2 * row + 1, column), samples.low), samples.high)
+    return _in_order(samples, pair(float_bits(first + _ROUNDER), float_bits(second + _ROUNDER)))
+
+
+@inline
+def _stored(samples: Samples, words: Vec, half: int) -> Vec:
+    if is_narrow(samples.flat):
+        return cast(words >> 16 * half, samples.flat)
+    wide = (cast(bits_float(words), np.float64) + samples.offset) * (1 / samples.scale)
     return cast(least(most(wide, samples.smallest), samples.largest), samples.flat)
+
+
+@inline
+def _rows(samples: Samples) -> tuple[int, int]:
+    """The rows of words that can go along a pixel's bands, 16 at a time, and all the rows."""
+    bands = samples.bands
+    whole = bands // bands_in_word(samples)
+    return whole if samples.band_stride == 1 and whole >= LANES else 0, -(-bands // bands_in_word(samples))
 
 
 @inline
@@ -58,78 +100,99 @@ def _scattered_lanes(places: np.ndarray) -> int:
 
 
 @inline
-def fetch_share(samples: Samples, places: np.ndarray, bands: int, turn: int, turns: int) -> None:
+def fetch_share(samples: Samples, places: np.ndarray, turn: int, turns: int) -> None:
     """Start to fetch one of so many shares of a tile."""
+    flat, start, stop = samples.flat, turn * (1 / turns), (turn + 1) * (1 / turns)
     if samples.band_stride == 1:
-        for pixel in range(turn * LANES * LANES // turns, (turn + 1) * LANES * LANES // turns):
+        for pixel in range(int(start * LANES**2), int(stop * LANES**2)):
             first = max(item(places, pixel % LANES, pixel // LANES), 0)
-            for band in range(0, bands, 64 // samples.flat.itemsize):
-                prefetch(samples.flat, first + band)
+            for band in range(0, samples.bands, 64 // flat.itemsize):
+                prefetch(flat, first + band)
     else:
-        for band in range(turn * bands // turns, (turn + 1) * bands // turns):
+        for band in range(int(start * samples.bands), int(stop * samples.bands)):
+            first = band * samples.band_stride
+            for lane in range(0, LANES, bands_in_word(samples)):
+                prefetch(flat, max(item(places, 0, lane), 0) + first)
+            prefetch(flat, max(item(places, LANES - 1, LANES - 1), 0) + first)
+
+
+@inline
+def _load_run(flat: np.ndarray, places: np.ndarray, lane: int, start: int, scattered: int) -> Vec:
+    """A lane's 16 pixels in one band."""
+    if not scattered >> lane & 1:
+        return load(flat, item(places, 0, lane) + start)
+    spare = new_square(flat)
+    for column in range(LANES):
+        spare[0, column] = item(flat, max(item(places, column, lane), 0) + start)
+    return load(spare)
+
+
+@inline
+def _store_run(raw: Vec, flat: np.ndarray, places: np.ndarray, lane: int, start: int, scattered: int) -> None:
+    if not scattered >> lane & 1:
+        store(raw, flat, item(places, 0, lane) + start)
+        return
+    spare = new_square(flat)
+    store(raw, spare)
+    for column in range(LANES):
+        at = item(places, column, lane)
+        if at >= 0:
+            flat[at + start] = item(spare, 0, column)
+
+
+@part
+def load_tile(samples: Samples, places: np.ndarray, words: np.ndarray) -> None:
+    """`places` (column, lane) holds each pixel's index in `flat`. Where it is -1 the words are undefined."""
+    flat, square, (along, rows) = samples.flat, new_square(words), _rows(samples)
+    for column in range(LANES):
+        for start in range(0, along, LANES):
+            first = min(start, along - LANES)
             for lane in range(LANES):
-                prefetch(samples.flat, max(item(places, 0, lane), 0) + band * samples.band_stride)
-
-
-@part
-def load_tile(samples: Samples, places: np.ndarray, tile: np.ndarray, bands: int) -> None:
-    """`places` (column, lane) holds each pixel's index in `flat`. Where it is -1 the tile is undefined."""
-    flat, square = samples.flat, new_square(tile)
-    if samples.band_stride == 1 and bands >= LANES:
-        for column in range(LANES):
-            for start in range(0, bands, LANES):
-                band = min(start, bands - LANES)
-                for lane in range(LANES):
-                    at = max(item(places, column, lane), 0) + band
-                    store(_to_grid(samples, load(flat, at)), square, lane)
-                transpose(square)
-                for row in range(LANES):
-                    store(load(square, row), tile, band + row, column)
-        return
-    scattered, spare = _scattered_lanes(places), new_square(flat)
-    for band in range(bands):
-        start = band * samples.band_stride
+                at = max(item(places, column, lane), 0) + first * bands_in_word(samples)
+                if is_narrow(flat):
+                    store(_narrow_words(samples, load_pairs(flat, at)), square, lane)
+                else:
+                    store(_wide_words(samples, load(flat, at)), square, lane)
+            transpose(square)
+            for row in range(LANES):
+                store(load(square, row), words, first + row, column)
+    scattered = _scattered_lanes(places) if along < rows else 0
+    for row in range(along, rows):
         for lane in range(LANES):
-            if scattered >> lane & 1:
-                for column in range(LANES):
-                    spare[lane, column] = item(flat, max(item(places, column, lane), 0) + start)
-                raw = load(spare, lane)
+            raw = _load_run(flat, places, lane, row * bands_in_word(samples) * samples.band_stride, scattered)
+            if is_narrow(flat):
+                other = _load_run(flat, places, lane, min(2 * row + 1, samples.bands - 1) * samples.band_stride, scattered)
+                store(_narrow_words(samples, pair(raw, other)), square, lane)
             else:
-                raw = load(flat, item(places, 0, lane) + start)
-            store(_to_grid(samples, raw), square, lane)
+                store(_wide_words(samples, raw), square, lane)
         transpose(square)
         for column in range(LANES):
-            store(load(square, column), tile, band, column)
+            store(load(square, column), words, row, column)
 
 
 @part
-def store_tile(samples: Samples, places: np.ndarray, tile: np.ndarray, bands: int) -> None:
-    flat, square = samples.flat, new_square(tile)
-    if samples.band_stride == 1 and bands >= LANES:
-        for column in range(LANES):
-            for start in range(0, bands, LANES):
-                band = min(start, bands - LANES)
-                for row in range(LANES):
-                    store(load(tile, band + row, column), square, row)
-                transpose(square)
-                for lane in range(LANES):
-                    at = item(places, column, lane)
-                    if at >= 0:
-                        store(_from_grid(samples, load(square, lane)), flat, at + band)
-        return
-    scattered, spare = _scattered_lanes(places), new_square(flat)
-    for band in range(bands):
-        start = band * samples.band_stride
-        for column in range(LANES):
-            store(load(tile, band, column), square, column)
-        transpose(square)
-        for lane in range(LANES):
-            raw = _from_grid(samples, load(square, lane))
-            if not scattered >> lane & 1:
-                store(raw, flat, item(places, 0, lane) + start)
-                continue
-            store(raw, spare, 0)
-            for column in range(LANES):
+def store_tile(samples: Samples, places: np.ndarray, tile: np.ndarray) -> None:
+    """From a tile of float32, which has an even number of rows."""
+    flat, square, (along, rows) = samples.flat, new_square(np.int32), _rows(samples)
+    for column in range(LANES):
+        for start in range(0, along, LANES):
+            first = min(start, along - LANES)
+            for row in range(LANES):
+                store(_words_to_store(samples, tile, first + row, column), square, row)
+            transpose(square)
+            for lane in range(LANES):
                 at = item(places, column, lane)
-                if at >= 0:
-                    flat[at + start] = item(spare, 0, column)
+                if at >= 0 and is_narrow(flat):
+                    store_pairs(load(square, lane), flat, at + 2 * first)
+                elif at >= 0:
+                    store(_stored(samples, load(square, lane), 0), flat, at + first)
+    scattered = _scattered_lanes(places) if along < rows else 0
+    for row in range(along, rows):
+        for column in range(LANES):
+            store(_words_to_store(samples, tile, row, column), square, column)
+        transpose(square)
+        first = row * bands_in_word(samples)
+        for band in range(first, min(first + bands_in_word(samples), samples.bands)):
+            for lane in range(LANES):
+                raw = _stored(samples, load(square, lane), band - first)
+                _store_run(raw, flat, places, lane, band * samples.band_stride, scattered)

@@ -51,6 +51,21 @@ class Emitter:
         first = self.ir.insert_element(self.type(vector)(ir.Undefined), scalar, I32(0))
         return self.shuffle(first, first, [0] * vector.lanes)
 
+    def convert(self, value: ir.Value, given: types.Type, vector: Vector) -> ir.Value:
+        if not isinstance(given, Vector) or given == vector:
+            return self.spread(value, given, vector)
+        old, new = given.dtype, vector.dtype
+        grows = new.bitwidth > old.bitwidth
+        if isinstance(old, types.Float) and isinstance(new, types.Float):
+            name = "fpext" if grows else "fptrunc"
+        elif isinstance(old, types.Float):
+            name = "fptosi" if new.signed else "fptoui"
+        elif isinstance(new, types.Float):
+            name = "sitofp" if old.signed else "uitofp"
+        else:
+            name = ("sext" if old.signed else "zext") if grows else "trunc"
+        return getattr(self.ir, name)(value, self.type(vector))
+
     def shuffle(self, first: ir.Value, second: ir.Value, lanes: Any) -> ir.Value:
         return self.ir.shuffle_vector(first, second, ir.VectorType(I32, len(lanes))(list(lanes)))
 
@@ -197,37 +212,10 @@ def leading_zeros(vector: Any) -> Any:
 
 
 @primitive
-def swap_bytes(vector: Any) -> Any:
-    def emit(out: Emitter, value: ir.Value) -> ir.Value:
-        whole = ir.VectorType(ir.IntType(vector.dtype.bitwidth), vector.lanes)
-        if vector.dtype.bitwidth == 8:
-            return value
-        return out.ir.bitcast(out.call("bswap.", whole, out.ir.bitcast(value, whole)), value.type)
-
-    return vector, emit
-
-
-@primitive
 def cast(given: Any, like: Any) -> Any:
     """A vector or a scalar as a vector of a type, or of an array's type. The values must fit."""
     result = Vector(like.dtype, getattr(given, "lanes", LANES))
-
-    def emit(out: Emitter, value: ir.Value, _: ir.Value) -> ir.Value:
-        if not isinstance(given, Vector) or given == result:
-            return out.spread(value, given, result)
-        old, new = given.dtype, result.dtype
-        grows = new.bitwidth > old.bitwidth
-        if isinstance(old, types.Float) and isinstance(new, types.Float):
-            name = "fpext" if grows else "fptrunc"
-        elif isinstance(old, types.Float):
-            name = "fptosi" if new.signed else "fptoui"
-        elif isinstance(new, types.Float):
-            name = "sitofp" if old.signed else "uitofp"
-        else:
-            name = ("sext" if old.signed else "zext") if grows else "trunc"
-        return getattr(out.ir, name)(value, out.type(result))
-
-    return result, emit
+    return result, lambda out, value, _: out.convert(value, given, result)
 
 
 @primitive
@@ -237,10 +225,16 @@ def float_bits(vector: Any) -> Any:
 
 
 @primitive
+def bits_float(vector: Any) -> Any:
+    result = Vector(types.float32, vector.lanes)
+    return result, lambda out, value: out.ir.bitcast(value, out.type(result))
+
+
+@primitive
 def lane_bits(mask: Any) -> Any:
     """A mask as a number, with lane 0 in the lowest bit."""
     return types.int64, lambda out, value: out.ir.zext(
-        out.ir.bitcast(value, ir.IntType(LANES)), ir.IntType(64)
+        out.ir.bitcast(value, ir.IntType(mask.lanes)), ir.IntType(64)
     )
 
 

@@ -53,11 +53,9 @@ def test_analyse_is_a_product_with_the_centred_pixels(pines, interleave, dtype, 
     pixels = strip.reshape(-1, 41).astype(float)
     mean, vectors = pixels.mean(0).astype("f4"), np.linalg.eigh(np.cov(pixels.T))[1][:, :-21:-1]
     groups, components = Groups(37, 40, True), space.components(20)
-    samples, scratch = (
-        Grid(0, 0, 0, 65535).samples(strip, False),
-        (space.tile(41), space.tile(21, "pairs", np.int32)),
-    )
-    energies = analyse(samples, groups.places(strip)[0], Forward.of(vectors, mean), *scratch, components)
+    grid = Grid(0, 0, 0, 65535)
+    source, forward = (grid.samples(strip, False), groups.places(strip)[0]), Forward.of(vectors, mean, grid.bias)
+    energies = analyse(*source, forward, *space.for_analysis(41), components)
     expected, numbers = (pixels - mean) @ vectors, groups.pixels[0].reshape(256, 16)
     np.testing.assert_allclose(
         components[:20, :256], np.where(numbers < 0, 0, expected.T[:, numbers]), atol=0.15 * gain
