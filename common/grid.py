@@ -82,5 +82,10 @@ class Grid:
         )
         numbers = 1 / self.step, self.offset, self.low, self.high, *limits(strip.dtype)
         return Samples(
-            flat, strip.shape[2], strip.strides[2] // strip.itemsize, not strip.dtype.isnative, self.bias, *map(float, numbers)
+            flat,
+            strip.shape[2],
+            strip.strides[2] // strip.itemsize,
+            not strip.dtype.isnative,
+            self.bias,
+            *map(float, numbers),
         )

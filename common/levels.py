@@ -30,7 +30,7 @@ class Levels:
         self, styles: np.ndarray, model: Model, space: Workspace, name: str = "observations"
     ) -> None:
         self.values = space.levels(len(styles), name)
-        self.sides = np.stack([styles, styles], 1).astype(np.uint8)
+        self.sides = styles.astype(np.uint8).repeat(2).reshape(-1, 2)
         self.errors = np.zeros((len(styles), 2))  # each component's energy and squared error
         self.ends = np.zeros(len(styles), np.int64)
         self._model, self._space = model, space

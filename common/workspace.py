@@ -46,13 +46,12 @@ class Workspace:
     def for_analysis(self, bands: int) -> tuple[np.ndarray, np.ndarray]:
         return self.tile(bands, "source", np.int32), self.array("centred", (bands, SPAN, LANES))
 
-    def tiles(self, bands: int) -> Tiles:
-        misses = self.tile(MAX_ORDER + bands, "misses")
+    def tiles(self, bands: int, rebuilds: bool = True) -> Tiles:
+        misses = self.tile(MAX_ORDER + whole_panels(bands), "misses")
         misses[:MAX_ORDER] = 0
         return Tiles(
-            self.tile(bands),
             self.tile(bands, "source", np.int32),
-            self.tile(bands, "samples"),
+            self.tile(bands if rebuilds else 0),
             misses,
             self.tile(bands, "above"),
             self.array("sums", (bands + 1, LANES)),

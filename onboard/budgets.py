@@ -16,7 +16,7 @@ from .probe import Probe
 from .segments import Segment
 from .settings import Effort
 
-RATE_WINDOW = (0.984, 1.0)  # of the budget
+RATE_WINDOW = (0.982, 1.0)  # of the budget
 SNR_WINDOW = (10**-0.009, 1.0)  # of the error allowed. A tally is within 0.04 dB of the truth.
 _LOSSLESS_ERROR = 0.05  # a sample, in squared steps of the grid. Below it lossless is smaller.
 

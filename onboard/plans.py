@@ -63,9 +63,12 @@ def plan_mean(segment: Segment, model: Model) -> StripEncoder:
 
 def plan_observations(probe: Probe, estimate: Estimate, count: int) -> StripEncoder:
     segment, step, effort = probe.segment, estimate.step, probe.effort
-    styles = probe.styles[:count] = probe.choose_styles(step, count)
+    styles, probe.saving = probe.choose_styles(step, count)
+    probe.styles[:count] = styles
     first, shift = probe.choose_preview(estimate, count)
-    preview_styles = probe.choose_styles(step, first, shift) if effort.searches and shift else styles[:first]
+    preview_styles = (
+        probe.choose_styles(step, first, shift)[0] if effort.searches and shift else styles[:first]
+    )
     basis = probe.basis(step, count).cut(count, first, shift)
     return StripEncoder(
         segment, probe.model, basis, styles, preview_styles, recorder=probe.recorder if probe.whole else None

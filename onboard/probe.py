@@ -54,6 +54,7 @@ class Probe:
         """For a spectrum that has changed."""
         self.most = len(self.segment.spectrum.variances)
         self.styles = np.minimum(np.arange(self.most), 1) * (len(self.model.contexts.weights) // 2)
+        self.saving = 1.0  # what the styles last chosen take, as a share of the estimate before them
         self._rounding = math.inf  # the step that the basis is rounded for
 
     def basis(self, step: float, count: int) -> Basis:
@@ -117,21 +118,26 @@ class Probe:
             step, _running(bits) / 8, np.maximum(errors, 0), error / pixels, count, _running(busy), price
         )
 
-    def choose_styles(self, step: float, count: int, shift: int = 0) -> np.ndarray:
-        """Each component's cheapest. In a hurry, two in three of the weaker ones follow a neighbour."""
+    def choose_styles(self, step: float, count: int, shift: int = 0) -> tuple[np.ndarray, float]:
+        """Each component's cheapest, and about what they take as a share of what the present ones do.
+
+        In a hurry, two in three of the weaker components follow a neighbour.
+        """
         every = np.arange(count)
         tried = every[(every < 6) | (every % 3 == 0) | self.effort.searches]
         bits = np.zeros((len(self.model.contexts.weights), len(tried)))
         for _, coding, levels in islice(self._quantised(step, count, shift), self.effort.style_groups):
             bits += levels.bits_by_style(coding, tried)
-        return np.asarray(bits.argmin(0)[np.searchsorted(tried, every, "right") - 1])
+        bits = bits[:, np.searchsorted(tried, every, "right") - 1]
+        share = (bits.min(0).sum() + 1) / (bits[self.styles[:count], every].sum() + 1)
+        return bits.argmin(0), share**0.65  # styles matter less where all components give contexts
 
     def choose_preview(self, estimate: Estimate, count: int) -> tuple[int, int]:
         """The components and the shift of the best preview that fits its share."""
         budget = PREVIEW_RATE / 8 * self.segment.pixels * len(self.segment.spectrum.mean)
         if estimate.size[count] <= 1.25 * budget:
             return count, 0
-        guess = self.segment.spectrum.step_for(budget / self.segment.pixels, False) / (1.5 * estimate.step)
+        guess = self.segment.spectrum.step_for(budget / self.segment.pixels, False) / (2.3 * estimate.step)
         shift, found = min(max(round(math.log2(guess)), 1), MAX_SHIFT), {}
         while 1 <= shift <= MAX_SHIFT and shift not in found:
             window = min(count, useful_components(self.segment, estimate.step * 2.0**shift))
@@ -149,4 +155,4 @@ def useful_components(segment: Segment, step: float) -> int:
 
 
 def _running(values: np.ndarray) -> np.ndarray:
-    return np.append(0, values.cumsum())
+    return np.concatenate([(0,), values]).cumsum()

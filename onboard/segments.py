@@ -19,7 +19,7 @@ from .spectrum import Spectrum, one_blas_thread
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _CHUNK_RUNS = 64
-_BRIGHTEST = 128
+_RARE_PIXELS, _RARE_BANDS = 256, 12
 _MOST_PARTIAL_PIXELS = 1 << 16
 
 
@@ -62,21 +62,22 @@ class Segment:
         self.pixels = sum(strip.pixels for strip in self.strips)
         # In a small lossy scene, fitting the spectrum would take most of the time.
         hurried = len(self.strips) == 1 and header.fidelity.mode in ("rate", "snr") and not effort.searches
-        self._runs = self._choose_runs(effort.sample_pixels * (3 if hurried else 8) // 8)
+        self._runs = self._choose_runs(effort.sample_pixels * (3 if hurried else 16) // 16)
         self.grid = Grid.of(header.dtype, []) if header.dtype.itemsize <= 2 else self._fit_grid()
 
     def _choose_runs(self, pixels: int) -> np.ndarray:
         """Pixels from all over the segment. They come in runs, which cost little in any interleave."""
         present = np.flatnonzero(~np.concatenate([strip.absent for strip in self.strips]))
-        self._brightest = present[:0]
-        if len(present) <= pixels + _BRIGHTEST:
+        self._rare = present[:0]
+        if len(present) <= pixels + _RARE_PIXELS:
             return np.resize(present, (-(-len(present) // SIDE), SIDE))
         if len(self.strips) > 1:
             return present[spread(pixels // SIDE, len(present) // SIDE)[:, None] * SIDE + np.arange(SIDE)]
-        # One strip fits in the cache. So scattered pixels cost no more, and nor does a look for the
-        # brightest, among which rare materials often are.
-        ranks = np.argpartition(self.lines.max(2).ravel()[present], -_BRIGHTEST)[-_BRIGHTEST:]
-        self._brightest, present = present[ranks], np.delete(present, ranks)
+        # One strip fits in the cache. So scattered pixels cost no more, and nor does a look for rare ones.
+        if not self._has_partial_pixels:
+            some = np.moveaxis(self.lines, 2, 0)[:: self.lines.shape[2] // _RARE_BANDS + 1]
+            ranks = _rarest(some.reshape(len(some), -1).take(present, 1))
+            self._rare, present = present[ranks], np.delete(present, ranks)
         return present[spread(pixels, len(present))].reshape(-1, SIDE)
 
     def fit_all_pixels(self) -> bool:
@@ -153,9 +154,9 @@ class Segment:
         guess = np.rint(placed(self._runs[:: len(self._runs) // 16 + 1]).mean(0))
         mean, products = np.zeros(len(guess)), np.zeros((len(guess), len(guess)))
         chunks = np.array_split(self._runs, -(-len(self._runs) // _CHUNK_RUNS))
-        weights = [(1 - len(self._brightest) / self.pixels) / self._runs.size] * len(chunks)
-        if len(self._brightest):
-            chunks, weights = [*chunks, self._brightest.reshape(-1, SIDE)], [*weights, 1 / self.pixels]
+        weights = [(1 - len(self._rare) / self.pixels) / self._runs.size] * len(chunks)
+        if len(self._rare):
+            chunks, weights = [*chunks, self._rare.reshape(-1, SIDE)], [*weights, 1 / self.pixels]
         for weight, (own_sums, own_products) in zip(
             weights, self.workers.stream(moments, chunks), strict=True
         ):
@@ -221,6 +222,17 @@ def spread(count: int, among: int) -> np.ndarray:
     """One number from each of `count` equal parts of a range, without a period that data could share."""
     edges = np.arange(count + 1) * among // max(count, 1)
     return edges[:-1] + (np.diff(edges) * ((np.arange(count) + 1) * _GOLDEN % 1)).astype(np.int64)
+
+
+def _rarest(bands: np.ndarray) -> np.ndarray:
+    """Of pixels given as (band, pixel), those with the highest RX anomaly score."""
+    values = bands / (np.float64(1e-300) + np.abs(bands).max()) if bands.dtype.kind == "f" else bands
+    values = values.astype(np.float32)
+    values -= values.mean(1, keepdims=True)
+    with one_blas_thread():
+        variances, vectors = np.linalg.eigh(values @ values.T)
+        white = (vectors / np.sqrt(np.maximum(variances, 1e-6 * variances[-1] + 1e-30))).T @ values
+    return np.argpartition(np.einsum("bp,bp->p", white, white), -_RARE_PIXELS)[-_RARE_PIXELS:]
 
 
 def _ready(lines: np.ndarray) -> np.ndarray:

@@ -111,7 +111,7 @@ class _Tally:
         """Is given each group as the ground will rebuild it."""
 
     def finish(self, bodies: list[bytes]) -> Coded:
-        rounding = self.strip.pixels * np.count_nonzero(self.basis.vectors.any(1)) / 12
+        rounding = self.strip.pixels * self.basis.rounding
         area = self.basis.grid.step**2
         return Coded(
             bodies, max(self.power, 0) * area, max(self.missed + self.error + rounding, 0) * area, self.tally
@@ -127,9 +127,7 @@ class _Rebuilt(_Tally):
 
     def take(self, group: int, components: Components) -> None:
         bands = self.rebuilt.shape[2]
-        synthesise(
-            self.target, self.places[group], self.basis.inverse, components, self.space.tile(bands)
-        )
+        synthesise(self.target, self.places[group], self.basis.inverse, components, self.space.tile(bands))
 
     def finish(self, bodies: list[bytes]) -> Coded:
         restore_nodata(self.rebuilt, self.segment.nodata, self.strip.nodata)
@@ -150,9 +148,7 @@ class _Residual(_Rebuilt):
         self.places = groups.places(self.rebuilt, self.repeats)
         # Narrow samples are sure to come back within their bounds, unless one lands on no-data.
         self.checks = samples.itemsize > 2 or (self.segment.nodata is not None and self.bounds.any())
-        if not self.checks:
-            self.target = self.target._replace(flat=self.target.flat[:0])
-        self.tiles = self.space.tiles(samples.shape[2])
+        self.tiles = self.space.tiles(samples.shape[2], self.checks)
 
     def take(self, group: int, components: Components) -> None:
         writer = self.space.writer(len(self.bounds) * BLOCK * MAX_STEPS)

@@ -26,10 +26,14 @@ def gather_runs(cube: np.ndarray, lines: np.ndarray, samples: np.ndarray, pixels
 
 @inline
 def _same(first: np.ndarray, second: np.ndarray) -> bool:
-    for band in range(len(first)):  # noqa: SIM110
-        if first[band] != second[band]:
-            return False
-    return True
+    """A look at two bands settles most pixels. The rest are compared without a branch."""
+    same = (
+        first[len(first) // 2] == second[len(first) // 2]
+        and first[len(first) // 4] == second[len(first) // 4]
+    )
+    for band in range(len(first) if same else 0):
+        same &= first[band] == second[band]
+    return same
 
 
 @kernel

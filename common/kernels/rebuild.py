@@ -81,7 +81,12 @@ def unproject(
 
 @part
 def rebuild_line(
-    inverse: Inverse, components: Components, line: int, tile: np.ndarray, samples: Samples, places: np.ndarray
+    inverse: Inverse,
+    components: Components,
+    line: int,
+    tile: np.ndarray,
+    samples: Samples,
+    places: np.ndarray,
 ) -> None:
     """Meanwhile the line's samples are fetched from memory, to be read or written next."""
     floats, pairs, strong, unit = components

@@ -33,10 +33,9 @@ class Predictor(NamedTuple):
 
 
 class Tiles(NamedTuple):
-    base: np.ndarray
     words: np.ndarray  # the source
-    samples: np.ndarray  # as they are rebuilt
-    misses: np.ndarray  # of the base, after MAX_ORDER bands of zeros
+    samples: np.ndarray  # as they are rebuilt. An encoder may leave it empty.
+    misses: np.ndarray  # after MAX_ORDER bands of zeros: the base, which gives way to its misses band by band
     above: np.ndarray  # (band, column, lane): what the bands before failed to predict in the lines above
     sums: np.ndarray  # (band, lane): magnitudes in the lines so far, and then their number
     moments: np.ndarray  # (band, 4): with the left and the above, products and squares in the lines so far
@@ -46,12 +45,12 @@ class Tiles(NamedTuple):
 
 @inline
 def _predict(weights: np.ndarray, band: int, tiles: Tiles) -> None:
-    order = weights.shape[1]
+    order, own = weights.shape[1], MAX_ORDER + band
     for column in range(0, LANES, 4):
-        a, b = load(tiles.base, band, column), load(tiles.base, band, column + 1)
-        c, d = load(tiles.base, band, column + 2), load(tiles.base, band, column + 3)
+        a, b = load(tiles.misses, own, column), load(tiles.misses, own, column + 1)
+        c, d = load(tiles.misses, own, column + 2), load(tiles.misses, own, column + 3)
         for j in range(order):
-            weight, earlier = item(weights, band, j), MAX_ORDER + band - order + j
+            weight, earlier = item(weights, band, j), own - order + j
             a = fma(load(tiles.misses, earlier, column), weight, a)
             b = fma(load(tiles.misses, earlier, column + 1), weight, b)
             c = fma(load(tiles.misses, earlier, column + 2), weight, c)
@@ -109,10 +108,10 @@ def _rebuild_band(
             level = cast(unzigzag(load(tiles.codes, 2, column)), np.float32)
         if not exact:
             value = least(most(fma(level, step, centre), samples.low), samples.high)
-        store(value, tiles.samples, band, column)
-        store(
-            where(active, value - load(tiles.base, band, column), 0), tiles.misses, MAX_ORDER + band, column
-        )
+        if len(tiles.samples):
+            store(value, tiles.samples, band, column)
+        miss = value - load(tiles.misses, MAX_ORDER + band, column)
+        store(where(active, miss, 0), tiles.misses, MAX_ORDER + band, column)
         failure = where(active, value - spectral, 0)
         store(where(active, fma(failure - above, _ABOVE_GAIN, above), above), tiles.above, band, column)
         with_left, lefts = fma(failure, left, with_left), fma(left, where(active, left, 0), lefts)
@@ -197,13 +196,13 @@ def write_residual(
     rebuilt: Samples,
     rebuilt_places: np.ndarray,
 ) -> None:
-    """Code the pixels in `places`. If `rebuilt` has room, it gets what a decoder will get."""
+    """Code the pixels in `places`. With `tiles.samples`, `rebuilt` gets what a decoder will get."""
     _restart(tiles)
     for line in range(LANES):
-        rebuild_line(inverse, components, line, tiles.base, samples, places)
+        rebuild_line(inverse, components, line, tiles.misses[MAX_ORDER:], samples, places)
         load_tile(samples, places[line], tiles.words)
         code_line(coder, tables, predictor, samples, places[line], tiles)
-        if len(rebuilt.flat):
+        if len(tiles.samples):
             store_tile(rebuilt, rebuilt_places[line], tiles.samples)
 
 
@@ -220,6 +219,6 @@ def read_residual(
 ) -> None:
     _restart(tiles)
     for line in range(LANES):
-        rebuild_line(inverse, components, line, tiles.base, samples, places)
+        rebuild_line(inverse, components, line, tiles.misses[MAX_ORDER:], samples, places)
         code_line(coder, tables, predictor, samples, places[line], tiles)
         store_tile(samples, places[line], tiles.samples)

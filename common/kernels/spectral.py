@@ -82,7 +82,10 @@ def _decorrelate(
         power, energy = _centre(samples, forward.centre, words, column, centred)
         present, whole = load_span(places, line, column) >= 0, False
         energy = where(present, energy, 0)
-        powers, energies = powers + cast(where(present, power, 0), np.float64), energies + cast(energy, np.float64)
+        powers, energies = (
+            powers + cast(where(present, power, 0), np.float64),
+            energies + cast(energy, np.float64),
+        )
         for panel in range(count):
             fetch_share(samples, ahead, column // SPAN * count + panel, LANES // SPAN * count)
             sums = starts(forward.floats, panel)

@@ -161,7 +161,9 @@ def load_tile(samples: Samples, places: np.ndarray, words: np.ndarray) -> None:
         for lane in range(LANES):
             raw = _load_run(flat, places, lane, row * bands_in_word(samples) * samples.band_stride, scattered)
             if is_narrow(flat):
-                other = _load_run(flat, places, lane, min(2 * row + 1, samples.bands - 1) * samples.band_stride, scattered)
+                other = _load_run(
+                    flat, places, lane, min(2 * row + 1, samples.bands - 1) * samples.band_stride, scattered
+                )
                 store(_narrow_words(samples, pair(raw, other)), square, lane)
             else:
                 store(_wide_words(samples, raw), square, lane)

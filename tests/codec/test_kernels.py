@@ -54,7 +54,10 @@ def test_analyse_is_a_product_with_the_centred_pixels(pines, interleave, dtype, 
     mean, vectors = pixels.mean(0).astype("f4"), np.linalg.eigh(np.cov(pixels.T))[1][:, :-21:-1]
     groups, components = Groups(37, 40, True), space.components(20)
     grid = Grid(0, 0, 0, 65535)
-    source, forward = (grid.samples(strip, False), groups.places(strip)[0]), Forward.of(vectors, mean, grid.bias)
+    source, forward = (
+        (grid.samples(strip, False), groups.places(strip)[0]),
+        Forward.of(vectors, mean, grid.bias),
+    )
     energies = analyse(*source, forward, *space.for_analysis(41), components)
     expected, numbers = (pixels - mean) @ vectors, groups.pixels[0].reshape(256, 16)
     np.testing.assert_allclose(
