@@ -114,11 +114,6 @@ class Basis:
         return columns
 
     @cached_property
-    def rounding(self) -> float:
-        """The squared error that rounding adds to a pixel, unless there is next to none already."""
-        return np.count_nonzero(self.vectors.any(1)) / 12
-
-    @cached_property
     def forward(self) -> Forward:
         return Forward.of(self.vectors, self.centre, self.grid.bias)
 

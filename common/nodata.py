@@ -40,8 +40,8 @@ def survey_nodata(samples: np.ndarray, nodata: np.generic | None) -> tuple[np.nd
     flat = flat if len(flat) >= LANES else np.resize(flat, LANES)
     mask = np.empty(len(flat), np.uint8)
     low, high, marked = survey(flat, *_rule(samples.dtype, nodata), mask)
-    mask = mask[: samples.size].view(bool).reshape(samples.transpose(axes).shape).transpose(np.argsort(axes))
-    return mask if marked else None, low, high
+    shaped = mask[: samples.size].view(bool).reshape(samples.transpose(axes).shape)
+    return shaped.transpose(np.argsort(axes)) if marked else None, low, high
 
 
 def find_nodata(samples: np.ndarray, nodata: np.generic | None) -> np.ndarray | None:

@@ -143,18 +143,17 @@ def _tally_misleads(encoder: StripEncoder, goal: Goal, error: float, errors: np.
     blocks = sum(sum(strip.groups().blocks) for strip in segment.strips)
     if segment.pixels < max(4096, 0.97 * BLOCK * blocks) or any(strip.nodata for strip in segment.strips):
         return True  # the errors of pixels that are not there would count
-    if mean_error < max(0.25 * len(spectrum.mean), 8e-6 * spectrum.variances.sum()):
+    if mean_error < max(len(spectrum.mean), 8e-6 * spectrum.variances.sum()):
         return True  # rounding no longer just adds noise, or float32 is too coarse
-    # What is left is clipping and rounding, so try them on some pixels, with errors of the usual size.
+    # What is left is clipping, so try it on some pixels, with errors of the usual size.
     pixels, vectors = segment.some_pixels(), basis.vectors.astype(np.float32)
     signs = np.resize(np.array([1, -1, -1, 1, 1, 1, -1], np.float32), (len(pixels), len(errors)))
     with one_blas_thread():
         rebuilt = (
             (pixels - basis.centre) @ vectors + signs * np.sqrt(errors, dtype=np.float32)
         ) @ vectors.T + basis.centre
-    seen = np.square(np.rint(rebuilt).clip(basis.grid.low, basis.grid.high) - pixels).sum()
-    tallied = np.square(rebuilt - pixels).sum() + len(pixels) * basis.rounding
-    return not (0.992 if goal.is_error else 0.985) * tallied < seen < 1.008 * tallied
+    clipped = np.square(rebuilt.clip(basis.grid.low, basis.grid.high) - pixels).sum()
+    return bool(clipped < (0.992 if goal.is_error else 0.985) * np.square(rebuilt - pixels).sum())
 
 
 class _Steering:

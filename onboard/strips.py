@@ -111,7 +111,7 @@ class _Tally:
         """Is given each group as the ground will rebuild it."""
 
     def finish(self, bodies: list[bytes]) -> Coded:
-        rounding = self.strip.pixels * self.basis.rounding
+        rounding = self.strip.pixels * np.count_nonzero(self.basis.vectors.any(1)) / 12
         area = self.basis.grid.step**2
         return Coded(
             bodies, max(self.power, 0) * area, max(self.missed + self.error + rounding, 0) * area, self.tally
@@ -147,7 +147,7 @@ class _Residual(_Rebuilt):
         super().start()
         self.places = groups.places(self.rebuilt, self.repeats)
         # Narrow samples are sure to come back within their bounds, unless one lands on no-data.
-        self.checks = samples.itemsize > 2 or (self.segment.nodata is not None and self.bounds.any())
+        self.checks = samples.itemsize > 2 or (self.segment.nodata is not None and any(self.bounds))
         self.tiles = self.space.tiles(samples.shape[2], self.checks)
 
     def take(self, group: int, components: Components) -> None:

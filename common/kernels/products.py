@@ -1,6 +1,6 @@
 """Matrix products across bands, six rows at a time, in float32 and in pairs of int16."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -64,9 +64,9 @@ def multiply(sums: Sums, matrix: np.ndarray, panel: int, count: int, source: np.
 
 @inline
 def multiply_pairs(
-    sums: Sums, matrix: np.ndarray, panel: int, first: int, source: np.ndarray, column: int, unit: np.float32
+    sums: Sums, matrix: np.ndarray, panel: int, first: int, source: np.ndarray, column: int, units: Any
 ) -> Sums:
-    """Add `unit` times the exact products with the rows of `source`, from the `first` on."""
+    """Add the exact products with the rows of `source` from the `first` on, each sum times its unit."""
     a, b, c, d, e, f = starts(matrix, panel)
     for j in range(first, matrix.shape[1] - 1):
         x, at = load_span(source, j, column), (panel * matrix.shape[1] + j + 1) * PANEL
@@ -77,12 +77,12 @@ def multiply_pairs(
         e = add_products(e, x, item(matrix, 0, 0, at + 4))
         f = add_products(f, x, item(matrix, 0, 0, at + 5))
     return (
-        fma(cast(a, np.float32), unit, sums[0]),
-        fma(cast(b, np.float32), unit, sums[1]),
-        fma(cast(c, np.float32), unit, sums[2]),
-        fma(cast(d, np.float32), unit, sums[3]),
-        fma(cast(e, np.float32), unit, sums[4]),
-        fma(cast(f, np.float32), unit, sums[5]),
+        fma(cast(a, np.float32), units[0], sums[0]),
+        fma(cast(b, np.float32), units[1], sums[1]),
+        fma(cast(c, np.float32), units[2], sums[2]),
+        fma(cast(d, np.float32), units[3], sums[3]),
+        fma(cast(e, np.float32), units[4], sums[4]),
+        fma(cast(f, np.float32), units[5], sums[5]),
     )
 
 

@@ -90,13 +90,13 @@ def rebuild_line(
 ) -> None:
     """Meanwhile the line's samples are fetched from memory, to be read or written next."""
     floats, pairs, strong, unit = components
-    count, own = len(inverse.floats), places[line]
+    count, own, u = len(inverse.floats), places[line], np.float32(unit)
     for column in range(0, LANES, SPAN):
         at = line * LANES + column
         for panel in range(count):
             fetch_share(samples, own, column // SPAN * count + panel, LANES // SPAN * count)
             sums = starts(inverse.floats, panel)
-            sums = multiply_pairs(sums, inverse.pairs, panel, strong // 2, pairs, at, np.float32(unit))
+            sums = multiply_pairs(sums, inverse.pairs, panel, strong // 2, pairs, at, (u, u, u, u, u, u))
             keep(multiply(sums, inverse.floats, panel, strong, floats, at), tile, panel, column)
 
 

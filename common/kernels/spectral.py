@@ -23,14 +23,17 @@ class Forward(NamedTuple):
     centre: np.ndarray  # the mean, less the samples' bias
     floats: np.ndarray
     pairs: np.ndarray
-    units: np.ndarray  # of each panel's pairs
+    units: np.ndarray  # (panel, row), of the pairs
 
     @classmethod
     def of(cls, vectors: np.ndarray, mean: np.ndarray, bias: int) -> "Forward":
         centre, floats = mean - np.float32(bias), panels(vectors.T)
-        units = np.maximum(np.abs(floats).max((1, 2)) / np.float32(32767), np.float32(_FINEST_UNIT))
-        whole = np.rint(floats / units[:, None, None], dtype=np.float64)
+        units = np.maximum(np.abs(floats).max(1, keepdims=True) / 32767, _FINEST_UNIT)
+        whole = np.rint(floats / units, dtype=np.float64)
         whole[:, 0] = -np.rint(np.einsum("b,pbk->pk", centre, whole[:, 1:]))
+        # Rounding changes a vector's length a little, which would pass for energy outside the basis.
+        lengths = np.einsum("pbk,pbk->pk", floats, whole)
+        units = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0).astype(np.float32)
         return cls(centre, floats, pairs_of(whole), units)
 
 

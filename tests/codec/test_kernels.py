@@ -60,9 +60,8 @@ def test_analyse_is_a_product_with_the_centred_pixels(pines, interleave, dtype, 
     )
     energies = analyse(*source, forward, *space.for_analysis(41), components)
     expected, numbers = (pixels - mean) @ vectors, groups.pixels[0].reshape(256, 16)
-    np.testing.assert_allclose(
-        components[:20, :256], np.where(numbers < 0, 0, expected.T[:, numbers]), atol=0.15 * gain
-    )
+    misses = components[:20, :256] - np.where(numbers < 0, 0, expected.T[:, numbers])
+    assert (np.abs(misses) <= 3e-5 * np.linalg.norm(pixels - mean, axis=1)[numbers]).all()
     np.testing.assert_allclose(
         energies, [np.square(own).sum() for own in (pixels, pixels - mean, expected)], 1e-6
     )

@@ -1,0 +1,127 @@
+"""Parts of streams, damaged streams and shares."""
+
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cubelink.common import IncompleteError, ModelError, OutputError, StreamError
+from cubelink.common.header import Header
+from cubelink.common.packets import MODEL_KEY, SCENE_KEY, Key, Kind, Layer, Packet, scan
+from cubelink.ground import Stream, decode
+from cubelink.onboard import encode
+
+from .make_golden import FOLDER
+
+DATA = (FOLDER / "segments-and-margins.clk").read_bytes()  # 111 lines, in strips of 16
+
+
+def pieces(data):
+    return {packet.key: data[packet.start : packet.end] for packet in scan(data)}
+
+
+def with_header(data, **changes):
+    header = replace(Stream(data).header, **changes)
+    return b"".join((pieces(data) | {SCENE_KEY: bytes(Packet(SCENE_KEY, header.pack()))}).values())
+
+
+@pytest.fixture(scope="module")
+def whole():
+    return decode(DATA)
+
+
+@pytest.mark.parametrize("lines", [(0, 1), (15, 17), (32, 64), (100, 111)])
+def test_lines_and_bands_are_a_slice_of_the_whole(whole, lines):
+    expected = whole[slice(*lines)]
+    np.testing.assert_array_equal(decode(DATA, lines=lines), expected)
+    np.testing.assert_array_equal(decode(DATA, lines=lines, bands=[3, 0]), expected[..., [3, 0]])
+    strips = list(Stream(DATA).strips(lines=lines, bands=[1, 2], interleave="bsq"))
+    np.testing.assert_array_equal(np.concatenate(strips), expected[..., 1:3])
+    assert all(strip.transpose(2, 0, 1).flags.c_contiguous for strip in strips)
+
+
+def test_lines_need_only_their_own_packets(whole):
+    own = b"".join(data for key, data in pieces(DATA).items() if key == SCENE_KEY or key.segment == 2)
+    np.testing.assert_array_equal(decode(own, lines=(64, 96)), whole[64:96])
+
+
+def test_order_duplicates_and_shares_do_not_matter(whole):
+    packets = list(pieces(DATA).values()) * 2
+    random.Random(1).shuffle(packets)
+    np.testing.assert_array_equal(
+        Stream(b"".join(packets[:20]), b"junk" + b"".join(packets[20:])).read(), whole
+    )
+
+
+def test_a_stream_cut_anywhere_is_incomplete():
+    for end in {*range(1, len(DATA), 97), *(packet.start for packet in scan(DATA))} - {0}:
+        with pytest.raises(IncompleteError):
+            decode(DATA[:end])
+
+
+def test_any_damaged_byte_is_seen():
+    for at in range(4, len(DATA), 13):
+        with pytest.raises(IncompleteError):
+            decode(DATA[:at] + bytes([DATA[at] ^ 16]) + DATA[at + 1 :])
+
+
+def test_a_lost_packet_costs_only_its_strip(whole):
+    packets = pieces(DATA)
+    del packets[Key(Layer.RESIDUAL, 1, Kind.STRIP, 0)], packets[Key(Layer.PREVIEW, 2, Kind.STRIP, 1)]
+    stream = Stream(b"".join(packets.values()))
+    assert [run.layers for run in stream.coverage()] == [3, 3, 2, 3, 3, 0, 3]
+    cube = stream.read(partial=True)
+    assert list(np.flatnonzero((cube != whole).any((1, 2)))) == [*range(32, 48), *range(80, 96)]
+    assert not cube[80:96].any() and not stream.summary().complete
+
+
+def test_lines_that_never_came_are_no_data(cube):
+    for nodata, dtype, fill in (-9999, "i2", -9999), (None, "f4", np.nan):
+        header = pieces(encode(cube.astype(dtype), nodata=nodata))[SCENE_KEY]
+        np.testing.assert_array_equal(decode(header, partial=True), np.full(cube.shape, fill))
+
+
+def test_two_scenes_are_never_mixed(cube):
+    for other in encode(cube[::-1]), encode(cube, max_error=2):
+        with pytest.raises(StreamError, match="different scenes"):
+            Stream(encode(cube), other)
+
+
+@pytest.mark.parametrize(
+    ("data", "error", "text"),
+    [
+        (b"", StreamError, "empty"),
+        (b"ENVI\nlines = 3", StreamError, "not a cubelink stream"),
+        (b"CLK\x09" + DATA[4:60], StreamError, "format version 9"),
+        (with_header(DATA, model=b"12345678"), ModelError, "needs model 3132333435363738"),
+        (with_header(DATA, shape=(111, 20, 10**9)), StreamError, "4,096 bands"),
+        (with_header(DATA, strip_lines=10**9), StreamError, "strip is empty or too large"),
+        (with_header(DATA, shape=(2**40, 20, 4)), IncompleteError, "lack their"),
+    ],
+    ids=range(7),
+)
+def test_a_stream_that_cannot_be_read_is_named(data, error, text):
+    with pytest.raises(error, match=text):
+        decode(data)
+
+
+def test_a_huge_header_costs_nothing_to_look_at():
+    stream = Stream(with_header(DATA, shape=(2**40, 20, 4)))
+    assert stream.coverage()[-1].lines.stop == 2**40 and not stream.summary().complete
+    with pytest.raises(OutputError, match="does not fit in memory"):
+        stream.read(partial=True)
+
+
+def test_a_stream_without_its_model_is_incomplete_and_takes_no_other():
+    packets = pieces((FOLDER / "own-model.clk").read_bytes())
+    model = packets.pop(MODEL_KEY)
+    assert Stream(*packets.values(), model).summary().model_bytes == len(model)
+    assert not Stream(*packets.values()).summary().complete
+    with pytest.raises(ModelError, match="needs model"):
+        Stream(*packets.values(), bytes(Packet(MODEL_KEY, b"CLM\1"))).read()
+
+
+def test_a_header_survives_text_that_is_not_utf8():
+    header = replace(Stream(DATA).header, fields={"caf\udce9": "µm\n}"})
+    assert Header.unpack(header.pack()) == header
