@@ -52,7 +52,8 @@ def judge(scenes: Sequence[Scene], model: Path, sampling_rate: float | None) -> 
     """Lines that say how a model fares against the shipped one, the verdict last."""
     lines = _judge_sampling(scenes, model, sampling_rate) if sampling_rate else _judge_sizes(scenes, model)
     return lines or [
-        "The new model was NOT compared with the shipped one: the data held out is too little to tell."
+        "The new model was NOT compared with the shipped one: "
+        "the data held out is too little to tell, or codes without any error."
     ]
 
 

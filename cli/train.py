@@ -11,6 +11,7 @@ from .batch import files_in
 from .console import progress_bar, say
 
 _JUDGED_WINDOWS = 8
+_JUDGED_BANDS = 2048  # of all those windows together: many bands are slow to code
 
 
 def train(
@@ -67,6 +68,8 @@ def train(
     model = training.train(seen, course, progress_bar)
     write_file(target, model.packed, force=force, inputs=inputs)
     say(f"{target}: model {model.hash.hex()}, {len(model.packed):,} bytes")
-    judged = windows(held, _JUDGED_WINDOWS, np.random.default_rng(seed))
+    bands = max(region.scene.cube.shape[2] for region in held)
+    count = min(max(_JUDGED_BANDS // bands, 1), _JUDGED_WINDOWS)
+    judged = windows(held, count, np.random.default_rng(seed))
     for line in judge([window.scene for window in judged], target, sampling_rate):
         say(line)

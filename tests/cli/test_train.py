@@ -11,7 +11,7 @@ COMPONENTS, BANDS = FOLDER / f"{DEFAULT}.clm", FOLDER / f"{RAW_BANDS}.clm"
 
 
 def test_a_trained_model_codes_a_stream_that_decodes_by_itself(command, tmp_path, pines, listing):
-    cube = pines[:80, :64, 20:24]
+    cube = pines[:80, :64, 20:23]
     np.save(tmp_path / "cube.npy", cube)
     (tmp_path / "own.clm").write_text("an older model")
     lines = command("train", "cube.npy", "--out", "own.clm", "--method", "pca", "--force").stdout.splitlines()

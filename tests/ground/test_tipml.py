@@ -3,6 +3,7 @@ from functools import reduce
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from cubelink.common.scene import Scene
 from cubelink.ground.examples import band_examples, vectors_of
@@ -53,6 +54,7 @@ def psnr(pines):
     return lambda rows: np.mean(10 * np.log10(65535**2 / np.square(held - held @ rows.T @ rows).mean((1, 2))))
 
 
+@threadpool_limits.wrap(limits=1)
 def test_ours_matches_pca_from_either_start_and_beats_the_printed_form(vectors, psnr):
     def trained(recipe, start=None, data=vectors):
         rows = tipml(data, 26, np.random.default_rng(0), recipe, start).rows
@@ -67,6 +69,7 @@ def test_ours_matches_pca_from_either_start_and_beats_the_printed_form(vectors, 
     assert trained(replace(PRINTED, rounds=5), data=vectors[:, ::10]) < ours - 1
 
 
+@threadpool_limits.wrap(limits=1)
 def test_the_energy_share_ends_the_loop(vectors):
     def shares(recipe):
         return tipml(vectors[:, :500], 26, np.random.default_rng(0), recipe).shares
@@ -75,3 +78,13 @@ def test_the_energy_share_ends_the_loop(vectors):
     assert max(enough[:-1]) <= 0.4 < enough[-1]
     assert len(shares(replace(PRINTED, threshold=1, rounds=2))) == 3
     assert len(shares(replace(QUICK, tolerance=1, batch=64))) == 11
+
+
+@threadpool_limits.wrap(limits=1)
+def test_the_printed_form_starts_from_equal_singular_values_and_its_atoms_collapse(vectors):
+    def values(rounds):
+        recipe = replace(PRINTED, rounds=rounds, threshold=1)
+        return tipml(vectors[:, ::20], 26, np.random.default_rng(0), recipe).values
+
+    assert np.isclose(values(0), 0.7).sum() == 254
+    assert (values(20) < 0.01).sum() > 128

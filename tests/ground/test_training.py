@@ -3,11 +3,12 @@ from functools import partial
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from cubelink.common.errors import InputError, OptionError
 from cubelink.common.model import Model
 from cubelink.common.scene import Scene
-from cubelink.ground import decode, training
+from cubelink.ground import contexts, decode, training
 from cubelink.ground.examples import band_examples, component_examples, vectors_of
 from cubelink.ground.projections import dct, descend, separable
 from cubelink.ground.tipml import IMPROVED
@@ -79,6 +80,7 @@ def test_a_course_is_checked(options):
         Course(**options)
 
 
+@threadpool_limits.wrap(limits=1)
 def test_descent_keeps_u_orthonormal_and_beats_the_dct_on_other_lines(pines):
     seen, held = (draw(component_examples, part) for part in (pines[:64], pines[64:]))
     stages = descend(separable(), seen, 200, np.random.default_rng(0), lambda rounds: None)
@@ -89,6 +91,8 @@ def test_descent_keeps_u_orthonormal_and_beats_the_dct_on_other_lines(pines):
 
 
 def test_training_is_seeded_reports_progress_and_gives_a_model_that_codes(cube, monkeypatch, tmp_path):
+    monkeypatch.setattr(contexts, "ROUNDS", 1)
+    monkeypatch.setattr(contexts, "TRELLIS_ROUNDS", 1)
     monkeypatch.setattr(training, "DESCENT_ROUNDS", 20)
     monkeypatch.setattr(training, "IMITATION_ROUNDS", 20)
     monkeypatch.setattr(training, "tipml", partial(training.tipml, recipe=replace(IMPROVED, rounds=1)))
