@@ -58,12 +58,13 @@ def read(path: Path, nodata: float | None, choice: Choice) -> Scene:
         has_mask = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset] or Path(f"{path}.msk").exists()
 
     def read_lines(start: int, stop: int) -> np.ndarray:
-        lines = empty_cube((stop - start, *shape[1:]), dtype, interleave)
+        # GDAL copies whole rows of a band quickest, and the encoder wants each strip in one piece.
+        lines = empty_cube((stop - start, *shape[1:]), dtype, "bil")
         with _opened(path, alone=True) as dataset:
             dataset.read(out=lines.transpose(2, 0, 1), window=((start, stop), (0, shape[1])))
         return lines
 
-    cube = lazy_cube(path, "GeoTIFF", shape, dtype, interleave, read_lines, step)
+    cube = lazy_cube(path, "GeoTIFF", shape, dtype, read_lines, step)
     fields = {OMITTED: listed(["the mask band"])} if has_mask else {}
     with _opened(path, alone=False) as dataset:  # a .tfw or an .aux.xml file may hold the metadata
         _add_tags(fields, dataset)

@@ -25,13 +25,11 @@ class LazyCube:
 
     ndim = 3
 
-    def __init__(
-        self, shape: tuple[int, ...], dtype: np.dtype, interleave: str, read: Read, step: int
-    ) -> None:
+    def __init__(self, shape: tuple[int, ...], dtype: np.dtype, read: Read, step: int) -> None:
         self.shape, self.dtype, self.itemsize = shape, dtype, dtype.itemsize
         self.size = math.prod(shape)
         self.nbytes = self.size * self.itemsize
-        self._interleave, self._read, self._step = interleave, read, step
+        self._read, self._step = read, step
         self._least = _LEAST_BYTES * shape[0] // self.nbytes  # lines
         # Whole chunks are read and the last run is kept, or each request would inflate its chunks anew.
         self._kept = 0, np.empty((0, *shape[1:]), dtype)
@@ -67,7 +65,8 @@ class LazyCube:
         if len(parts) == 1 and parts[0].itemsize in parts[0].strides[1:]:
             return parts[0]
         # The encoder is slow on lines that lie closest in memory, as they do in MATLAB's order.
-        lines, at = empty_cube((stop - start, *self.shape[1:]), self.dtype, self._interleave), 0
+        interleave = "bip" if parts and parts[0].strides[2] == self.itemsize else "bil"
+        lines, at = empty_cube((stop - start, *self.shape[1:]), self.dtype, interleave), 0
         for part in parts:
             _copy(part, lines[at : at + len(part)])
             at += len(part)
@@ -88,7 +87,7 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 
 
 def lazy_cube(
-    path: Path, kind: str, shape: tuple[int, ...], dtype: np.dtype, interleave: str, read: Read, step: int = 1
+    path: Path, kind: str, shape: tuple[int, ...], dtype: np.dtype, read: Read, step: int = 1
 ) -> np.ndarray:
     """`read` gives lines of the file at `path`, whose chunks are `step` lines high."""
     check_shape(*shape)
@@ -98,7 +97,7 @@ def lazy_cube(
         with naming(path), blaming(path, kind):
             return read(start, stop)
 
-    return cast(np.ndarray, LazyCube(shape, dtype, interleave, read_or_explain, step))
+    return cast(np.ndarray, LazyCube(shape, dtype, read_or_explain, step))
 
 
 def nearest_interleave(stored: Axes) -> str:

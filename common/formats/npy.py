@@ -21,5 +21,5 @@ def read(path: Path, nodata: float | None, choice: Choice) -> Scene:
     interleave = interleave_of(cube) if choice.axes else "bip"
     if cube.itemsize in cube.strides[1:]:
         return Scene(cube, interleave=interleave, nodata=nodata)
-    turned = lazy_cube(path, "npy", cube.shape, cube.dtype, "bsq", lambda start, stop: cube[start:stop])
+    turned = lazy_cube(path, "npy", cube.shape, cube.dtype, lambda start, stop: cube[start:stop])
     return Scene(turned, interleave=interleave, nodata=nodata)

@@ -97,7 +97,7 @@ def find_cube(path: Path, kind: str, variables: list[Variable], choice: Choice) 
     shape = tuple((*sizes, 1)[roles.index(role)] for role in range(3))
     interleave = nearest_interleave(roles[::-1] if variable.is_fortran else roles)
     step = variable.chunks[-3:][axes.index(0)] if variable.chunks else 1
-    cube = lazy_cube(path, kind, shape, variable.dtype, interleave, read, step)
+    cube = lazy_cube(path, kind, shape, variable.dtype, read, step)
     return Found(variable, axes, cube, interleave)
 
 

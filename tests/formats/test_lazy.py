@@ -16,7 +16,7 @@ def lazy_copy(order, step, reads, least_lines=0):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(lazy, "_LEAST_BYTES", least_lines * CUBE[0].nbytes)
-        return lazy.LazyCube(CUBE.shape, CUBE.dtype, "bsq", read, step)
+        return lazy.LazyCube(CUBE.shape, CUBE.dtype, read, step)
 
 
 @settings(derandomize=True, deadline=None, max_examples=100)
