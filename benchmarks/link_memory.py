@@ -3,6 +3,8 @@
 It is resident memory that no file backs, sampled every few milliseconds. Linux only.
 """
 
+import argparse
+import os
 import shutil
 import time
 from contextlib import suppress
@@ -35,7 +37,9 @@ def peaks(files: list[Path], flags: list[str], threads: int, folder: Path) -> di
                     with suppress(psutil.NoSuchProcess):
                         memory = process.memory_info()
                         peak[side] = max(peak[side], (memory.rss - memory.shared) / 1e6)
-                found[min(len(list(out.glob("*.clk"))) + 1, len(files))] = list(peak)
+                found[min(sum(name.endswith(".clk") for name in os.listdir(out)) + 1, len(files))] = list(
+                    peak
+                )
                 time.sleep(0.003)
             finish(sender, station)
     shutil.rmtree(out)
@@ -60,37 +64,37 @@ def many_scenes(scene: Path, threads: int, folder: Path) -> None:
         link.unlink()
 
 
+def two_lengths(arguments: argparse.Namespace, folder: Path) -> None:
+    lengths = {"short.hdr": arguments.lines, "long.hdr": 10 * arguments.lines}
+    print("| scene | mode | threads | command | {:,} lines | {:,} lines | growth |".format(*lengths.values()))
+    print("|---|---|---|---|---|---|---|")
+    for scene, interleave in product(scenes(arguments), arguments.interleave):
+        for name, lines in lengths.items():
+            write_flight_line(scene, folder / name, lines, interleave)
+        for (mode, flags), threads in product(MODES.items(), arguments.threads):
+            # The first run may compile, which takes memory too, but only once.
+            runs = [peaks([folder / name], flags, threads, folder)[1] for name in ("short.hdr", *lengths)]
+            for command, short, long in zip(("send", "receive"), *runs[1:], strict=True):
+                cells = f"{short:.0f} MB | {long:.0f} MB | {long / short - 1:+.0%}"
+                print(
+                    f"| {scene.stem}, {interleave} | {mode} | {threads} | {command} | {cells} |", flush=True
+                )
+
+
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--lines", type=int, default=512, help="of the shorter flight line")
+    options.add_argument("--only", choices=["lengths", "scenes"])
     arguments = options.parse_args()
-    lengths = {"short.hdr": arguments.lines, "long.hdr": 10 * arguments.lines}
     with TemporaryDirectory(dir=arguments.scratch) as scratch:
-        folder = Path(scratch)
-        print(
-            "| scene | mode | threads | command | {:,} lines | {:,} lines | growth |".format(
-                *lengths.values()
-            )
-        )
-        print("|---|---|---|---|---|---|---|")
-        for scene, interleave in product(scenes(arguments), arguments.interleave):
-            for name, lines in lengths.items():
-                write_flight_line(scene, folder / name, lines, interleave)
-            for (mode, flags), threads in product(MODES.items(), arguments.threads):
-                # The first run may compile, which takes memory too, but only once.
-                runs = [peaks([folder / name], flags, threads, folder)[1] for name in ("short.hdr", *lengths)]
-                for command, short, long in zip(("send", "receive"), *runs[1:], strict=True):
-                    cells = f"{short:.0f} MB | {long:.0f} MB | {long / short - 1:+.0%}"
-                    print(
-                        f"| {scene.stem}, {interleave} | {mode} | {threads} | {command} | {cells} |",
-                        flush=True,
-                    )
-        print(
-            f"\n| scene | threads | command | {' | '.join(f'by scene {mark}' for mark in MARKS)} | growth |"
-        )
-        print("|---" * (4 + len(MARKS)) + "|")
-        for scene, threads in product(scenes(arguments), arguments.threads):
-            many_scenes(scene, threads, folder)
+        if arguments.only != "scenes":
+            two_lengths(arguments, Path(scratch))
+        if arguments.only != "lengths":
+            marks = " | ".join(f"by scene {mark}" for mark in MARKS)
+            print(f"\n| scene | threads | command | {marks} | growth |")
+            print("|---" * (4 + len(MARKS)) + "|")
+            for scene, threads in product(scenes(arguments), arguments.threads):
+                many_scenes(scene, threads, Path(scratch))
 
 
 if __name__ == "__main__":
