@@ -23,6 +23,7 @@ def region(cube, nodata=None):
     return Region.of(Scene(cube, nodata=nodata))
 
 
+@threadpool_limits.wrap(limits=1)
 def draw(examples, cube, nodata=None):
     return vectors_of(examples([region(cube, nodata)], np.random.default_rng(0), 200))
 
@@ -50,7 +51,7 @@ def test_corners_are_those_of_the_blocks_without_no_data(cube):
 
 @pytest.mark.parametrize("examples", EXAMPLES)
 def test_a_cube_larger_than_memory_gives_as_many_examples_as_a_small_one(examples, pines):
-    huge = np.broadcast_to(pines[:1, :, :40], (2**36, 145, 40))
+    huge = np.broadcast_to(pines[:1, :, :8], (2**36, 145, 8))
     assert draw(examples, huge).shape == draw(examples, huge[:128]).shape
 
 
@@ -82,7 +83,7 @@ def test_a_course_is_checked(options):
 
 @threadpool_limits.wrap(limits=1)
 def test_descent_keeps_u_orthonormal_and_beats_the_dct_on_other_lines(pines):
-    seen, held = (draw(component_examples, part) for part in (pines[:64], pines[64:]))
+    seen, held = (draw(component_examples, part) for part in (pines[:64, :, ::4], pines[64:, :, ::4]))
     stages = descend(separable(), seen, 200, np.random.default_rng(0), lambda rounds: None)
     u, start = (Model(own, None, None).matrix for own in (stages, separable()))
     np.testing.assert_allclose(u @ u.T, np.eye(256), atol=1e-5)
