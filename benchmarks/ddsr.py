@@ -1,6 +1,6 @@
 """DDSR against per-pixel regressions, the paper's ablations, and few steps against 1,000.
 
-python benchmarks/ddsr.py quality ablations steps --train A.hdr... --test B.hdr... --cameras C.csv...
+python benchmarks/ddsr.py quality ablations steps walks --train A.hdr... --test B.hdr... --cameras C.csv...
 """
 
 import argparse
@@ -105,8 +105,18 @@ def steps(train, test, cameras):
     print(f"  {slow / quick:.0f} times as fast, {ours - theirs:+.2f} dB")
 
 
+def walks(train, test, cameras):
+    """Other long walks, so that the default is not judged against one alone."""
+    name, response = next(iter(cameras.items()))
+    frames = [frame_of(cube, response) for cube in test]
+    print(f"Long walks, {name}")
+    for sampler, count in (("posterior", 50), ("jpeg", 1000)):
+        estimates = [upsampled(frame, response, sampler=sampler, steps=count) for frame in frames]
+        show(f"{sampler}, {count} steps", test, estimates)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (quality, ablations, steps)}
+    parts = {part.__name__: part for part in (quality, ablations, steps, walks)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     for option in ("--train", "--test", "--cameras"):

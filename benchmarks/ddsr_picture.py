@@ -14,7 +14,7 @@ from cubelink.ground.ddsr.bands import WAVELENGTHS, Visible
 from cubelink.ground.ddsr.cameras import camera_response
 from cubelink.ground.ddsr.devices import using_threads
 
-PIXELS = (85, 20), (100, 70), (125, 115)
+PIXELS = (85, 20), (85, 62), (125, 115)
 BAND = 27
 
 
