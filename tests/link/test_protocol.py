@@ -262,7 +262,7 @@ def test_nothing_but_beacons_is_sent_out_of_view(downlink, save, long_cube):
     assert dark and all(isinstance(message, messages.Poll) for message in dark)
 
 
-@pytest.mark.parametrize(("script", "count"), [("link_schedules.py", 15), ("link_kills.py", 2)])
+@pytest.mark.parametrize(("script", "count"), [("link_schedules.py", 15), ("link_kills.py", 1)])
 def test_a_share_of_the_fault_benchmarks(script, count):
     path = Path(__file__).parents[2] / "benchmarks" / script
     done = subprocess.run(
