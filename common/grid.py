@@ -6,6 +6,7 @@ float32 holds them exactly.
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -18,6 +19,7 @@ REACH = 2**22
 MAX_EXPONENT = 400
 
 
+@cache
 def limits(dtype: np.dtype) -> tuple[float, float]:
     info = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
     return float(info.min), float(info.max)

@@ -8,12 +8,14 @@ from .kernels.vectors import LANES
 from .packets import Bytes
 from .workspace import Workspace
 
+_FRESH = np.full((2, LANES), LOWEST, np.int32)
+
 
 class Words:
     """Groups go in from the last to the first, and come out in order."""
 
     def __init__(self) -> None:
-        self._states = np.full((2, LANES), LOWEST, np.int32)
+        self._states = _FRESH.copy()
         self._pieces: list[bytes] = []
 
     def prepend(self, writer: Writer, space: Workspace) -> None:
@@ -22,17 +24,17 @@ class Words:
         self._pieces.append(ordered[len(ordered) - count :].astype("<u2", copy=False).tobytes())
 
     def pieces(self) -> list[bytes]:
-        if not any(self._pieces) and (self._states == LOWEST).all():
+        if not any(self._pieces) and self._states.tobytes() == _FRESH.tobytes():
             return []
         return [self._states.astype("<i4").tobytes(), *reversed(self._pieces)]
 
 
 def open_words(data: Bytes, space: Workspace, name: str) -> Reader:
-    states, head = np.full((2, LANES), LOWEST, np.int32), 8 * LANES if len(data) else 0
+    states, head = _FRESH.copy(), 8 * LANES if len(data) else 0
     require(len(data) >= head and len(data) % 2 == 0, "coded words are cut short")
     if head:
         states[:] = np.frombuffer(data, "<i4", states.size).reshape(states.shape)
-        require((states >= LOWEST).all(), "a coder's state is out of range")
+        require(min(states.ravel().tolist()) >= LOWEST, "a coder's state is out of range")
     # One word more than a refill may look at, so that reading past the end shows in the position.
     count = (len(data) - head) // 2
     words = space.array(name, (count + 1 + LANES,), np.uint16)
@@ -42,6 +44,6 @@ def open_words(data: Bytes, space: Workspace, name: str) -> Reader:
 
 def close_words(reader: Reader) -> None:
     require(
-        reader.position[0] == len(reader.words) - 1 - LANES and (reader.states == LOWEST).all(),
+        reader.position[0] == len(reader.words) - 1 - LANES and reader.states.tobytes() == _FRESH.tobytes(),
         "coded words do not end where they should",
     )

@@ -11,17 +11,12 @@ LEFT, ABOVE = 1, 2
 
 @kernel
 def gather_runs(cube: np.ndarray, lines: np.ndarray, samples: np.ndarray, pixels: np.ndarray) -> None:
-    """pixels[run, i] = cube[lines[run, i], samples[run, i]], in the order that suits the strides."""
+    """pixels[run, i] = cube[lines[run, i], samples[run, i]]"""
     for run in range(len(lines)):
-        if cube.strides[2] == cube.itemsize:
-            for i in range(lines.shape[1]):
-                source, target = cube[lines[run, i], samples[run, i]], pixels[run, i]
-                for band in range(len(source)):
-                    target[band] = source[band]
-        else:
-            for band in range(cube.shape[2]):
-                for i in range(lines.shape[1]):
-                    pixels[run, i, band] = cube[np.uint64(lines[run, i]), np.uint64(samples[run, i]), band]
+        for i in range(lines.shape[1]):
+            source, target = cube[lines[run, i], samples[run, i]], pixels[run, i]
+            for band in range(len(source)):
+                target[band] = source[band]
 
 
 @inline
