@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from .plans import CodedSegment, code_segment, code_with_residual, plan_mean
 from .probe import Probe
 from .segments import Segment
 from .settings import Effort
+from .strips import Coded, preview_body
 
 RATE_WINDOW = (0.982, 1.0)  # of the budget
 SNR_WINDOW = (10**-0.009, 1.0)  # of the error allowed. A tally is within 0.04 dB of the truth.
@@ -47,8 +47,9 @@ class Budget:
         spent = 0.0 if self._is_error else self._header_bytes
         shares, fine = np.ones(1), True
         if len(self._indices) > 1:
-            floors = floors if self._is_error else self._floors(total)
-            shares, fine = self._survey(total - spent - floors.sum())
+            floors, shares, fine = self._survey(total - spent)
+            if not self._is_error:
+                self._check_floor(floors.sum(), total)
             if fine and not self._is_error and self._lossless_size(total) <= total:
                 yield from (self._lossless(self._segment(index)) for index in self._indices)
                 return
@@ -74,13 +75,13 @@ class Budget:
     def _sized(self, coded: CodedSegment, index: int) -> float:
         return Goal(False, 0, 0, index).of(coded)
 
-    def _floors(self, total: float) -> np.ndarray:
-        """The fewest bytes of each segment. A budget below them is refused."""
-        floors = np.zeros(len(self._indices))
-        for index in self._indices:
-            encoder = replace(plan_mean(self._segment(index), self._model), rebuilds=False)
-            floors[index] = self._sized(code_segment(encoder, 1.0), index)
-        if (smallest := int(floors.sum()) + self._header_bytes) > total:
+    def _floor(self, segment: Segment, index: int) -> float:
+        """Its fewest bytes: those of its mean and its no-data."""
+        strips = [Coded([preview_body(strip, 1.0, b"", [])]) for strip in segment.strips]
+        return self._sized(CodedSegment.of(plan_mean(segment, self._model), strips), index)
+
+    def _check_floor(self, floor: float, total: float) -> None:
+        if (smallest := int(floor) + self._header_bytes) > total:
             # The header holds the rate, in a number of bytes that varies a little.
             rate = 8 * (smallest + 8) / math.prod(self._header.shape)
             digits = 2 - math.floor(math.log10(rate))
@@ -89,16 +90,17 @@ class Budget:
                 f"headers need {smallest:,}: the smallest rate that works is "
                 f"{math.ceil(rate * 10**digits) / 10**digits:g}"
             )
-        return floors
 
-    def _survey(self, amount: float) -> tuple[np.ndarray, bool]:
-        """What each segment takes when all have one step, and whether lossless is near."""
+    def _survey(self, amount: float) -> tuple[np.ndarray, np.ndarray, bool]:
+        """Each segment's floor, what more it takes when all have one step, and whether lossless is near."""
         lines = self._header.shape[0]
-        values, logs, exponents = np.zeros((3, len(self._indices)))
+        floors, values, logs, exponents = np.zeros((4, len(self._indices)))
         fine = False
         for index in self._indices:
             segment = self._segment(index)
-            if segment.pixels and (aim := amount * len(segment.lines) / lines) > 0:
+            floors[index] = 0 if self._is_error else self._floor(segment, index)
+            aim = amount * len(segment.lines) / lines
+            if segment.pixels and (aim := max(aim - floors[index], aim / 4)) > 0:
                 goal = Goal(self._is_error, aim, aim)
                 with workspace() as space:
                     probe = Probe(segment, self._model, self._effort, space)
@@ -110,13 +112,14 @@ class Budget:
                 logs[index] = math.log(estimate.step * segment.grid.step)
                 fine |= _near_lossless(segment, estimate.step * self._effort.step_factor, aim)
         if not values.any():
-            return np.ones(len(values)), True
+            return floors, np.ones(len(values)), True
+        amount -= floors.sum()
         low, high = logs[values > 0].min() - 8, logs[values > 0].max() + 8
         for _ in range(30):
             middle = (low + high) / 2
             shares = values * np.exp(np.clip(exponents * (middle - logs), -4, 4))
             low, high = (middle, high) if (shares.sum() < amount) == self._is_error else (low, middle)
-        return shares, fine
+        return floors, shares, fine
 
     def _lossless(self, segment: Segment) -> CodedSegment:
         return code_with_residual(segment, self._model, self._effort)
@@ -147,6 +150,6 @@ class Budget:
         if coded is not None and goal.of(coded) <= goal.most:
             return coded
         if not self._is_error:
-            self._floors(total)
+            self._check_floor(self._floor(segment, goal.segment), total)
             return code_segment(plan_mean(segment, self._model), 1.0)
         return self._lossless(segment)

@@ -37,6 +37,10 @@ class Coded:
         return sum(map(len, self.bodies))
 
 
+def preview_body(strip: Strip, step: float, sides: bytes, words: list[bytes]) -> bytes:
+    return join_parts([struct.pack("<f", step), strip.nodata.packed if strip.nodata else b"", sides], words)
+
+
 @dataclass(frozen=True)
 class StripEncoder:
     segment: Segment
@@ -55,8 +59,7 @@ class StripEncoder:
             kind = _Residual if basis.prediction else _Rebuilt if self.rebuilds else _Tally
             sink = kind(self, strip, observer, space)
             layers = self._encode_groups(observer, step, sink, space)
-        verbatim = strip.nodata.packed if strip.nodata else b""
-        bodies = [join_parts([struct.pack("<f", step), verbatim, layers[0][0]], layers[0][1])]
+        bodies = [preview_body(strip, step, *layers[0])]
         bodies.append(join_parts([layers[1][0]], layers[1][1]) if basis.shift else b"")
         return sink.finish(bodies[: basis.layers])
 
