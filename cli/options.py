@@ -67,6 +67,10 @@ def settings_of(
     from ..common.fidelity import Fidelity
     from ..onboard.settings import Settings
 
+    if model:  # so that a bad one is named before any link is set up
+        from ..common.model import load_model
+
+        load_model(model)
     bounds = None if max_error is None else parse_bounds(max_error)
     return Settings(Fidelity.of(rate, snr, bounds, sampling_rate), effort.lower(), model, threads)
 

@@ -13,7 +13,7 @@ from .analyses import ANOMALY_SHARE, Analyses
 from .compare import compare, holds_data
 from .picture import label_plainly, png_of
 from .spectra import printable
-from .stream import decode
+from .stream import Stream, decode
 
 RATES = (0.1, 0.25, 0.5, 1.0, 2.0, 4.0)
 _BOUND_SHARES = (0.001, 0.003, 0.01, 0.03)  # of the samples' RMS
@@ -56,7 +56,7 @@ def measure(
     scene: Scene, analyses: Analyses, fidelity: Fidelity, stream: bytes, threads: int | None
 ) -> Point:
     rebuilt = decode(stream, threads=threads)
-    result, size = compare(scene, rebuilt), len(stream)
+    result, size = compare(scene, rebuilt), len(stream) - Stream(stream).summary().model_bytes
     sizes = size, 8 * size / scene.cube.size, scene.cube.nbytes / size
     quality = result.snr, result.max_error, result.mean_angle
     return Point(fidelity.mode, fidelity.value, *sizes, *quality, **asdict(analyses.effect_on(rebuilt)))

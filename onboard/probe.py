@@ -53,7 +53,7 @@ class Probe:
     def restart(self) -> None:
         """For a spectrum that has changed."""
         self.most = len(self.segment.spectrum.variances)
-        self.styles = np.minimum(np.arange(self.most), 1) * (len(self.model.contexts.weights) // 2)
+        self.styles = np.minimum(np.arange(self.most), 1) * (len(self.model.contexts.weights) - 1)
         self.saving = 1.0  # what the styles last chosen take, as a share of the estimate before them
         self._rounding = math.inf  # the step that the basis is rounded for
 

@@ -16,6 +16,7 @@ _SIGNATURES: list[tuple[bytes | tuple[bytes, ...], str, str]] = [
     (b"\x89HDF", "HDF5", ".h5"),
     ((b"HEAD74", b"HEADER"), "ERDAS LAN", ".lan"),
     (b"\x93NUMPY", "npy", ".npy"),
+    (b"CLM\x01", "a cubelink model, and no cube", "Give it to `--model`."),
     (b"\x0e\x03\x13\x01", "an HDF4 file", _CONVERT),
     (b"EHFA_HEADER_TAG", "an ERDAS Imagine file", _CONVERT),
     ((b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"), "a JPEG 2000 image", _CONVERT),

@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,8 @@ import spectral
 from PIL import Image
 from scipy.stats import spearmanr
 
+from cubelink.common.catalogue import DEFAULT
+from cubelink.common.model import shipped_model
 from cubelink.common.scene import Scene
 from cubelink.ground import decode
 from cubelink.ground.analyses import Analyses
@@ -78,3 +81,11 @@ def test_analyses_leave_out_no_data_and_bad_bands(cube):
     effect = Analyses(Scene(original, {"bbl": "{1, 1, 1, 0, 1, 1}"}, nodata=-9999), 4).effect_on(rebuilt)
     assert (effect.rx_correlation, effect.anomalies_kept, effect.classes_kept) == pytest.approx((1, 1, 1))
     assert Analyses(Scene(original, nodata=-9999), 4).effect_on(rebuilt).classes_kept < 0.9
+
+
+def test_sweep_counts_no_model_among_its_bits(tmp_path, command, make_envi, cube):
+    model = shipped_model(DEFAULT)
+    own = replace(model, contexts=model.contexts._replace(weights=model.contexts.weights * 1.01))
+    (tmp_path / "own.clm").write_bytes(own.packed)
+    done = command("sweep", make_envi(cube), "--rates", "1", "--model", "own.clm", "--json")
+    assert json.loads(done.stdout)["points"][0]["rate"] <= 1

@@ -20,6 +20,7 @@ from cubelink.onboard import encode
         ("a.dat", b"II*\0", r"suffix \.tif"),
         ("a.lan", b"", "empty"),
         ("a.tif", bytes(99), "no GeoTIFF file"),
+        ("a.clm", b"CLM\x01", "cubelink model"),
         ("a.xyz", b"1 2 3", "no ENVI header"),
     ],
 )
