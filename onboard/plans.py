@@ -143,7 +143,10 @@ def _plan_residual(
 
 
 def _descend(size: Callable[[int], float], at: int, within: range) -> int:
+    """Walk downhill, for as long as a move gains enough to be worth the time of another."""
     for move in (1, -1):
-        while at + move in within and size(at + move) < size(at):
+        while at + move in within and (gain := 1 - size(at + move) / size(at)) > 0:
             at += move
+            if gain < 0.002:
+                return at
     return at

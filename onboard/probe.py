@@ -20,6 +20,7 @@ from .settings import Effort
 PREVIEW_RATE = 0.053  # bits a sample, at most
 _BUSY = 2 * MEANS / (MEANS + 0.15)  # the slope of one observation, by its side byte
 _SPARE = 5  # components observed ahead of need, as loading the samples again costs more
+_LEAD = 3  # components tried again before further ones, to give them contexts
 _LOOKAHEAD = 2  # components that must be of little use before the search stops
 
 
@@ -71,19 +72,34 @@ class Probe:
             self._basis_bits = segment.spectrum.bits_of(rounded[2])
         return self._basis
 
-    def _quantised(self, step: float, count: int, shift: int) -> Iterator[tuple[float, Coding, Levels]]:
-        """Each group's levels, with the share of its observations that stand for pixels."""
+    def _quantised(
+        self, step: float, start: int, count: int, shift: int
+    ) -> Iterator[tuple[float, Coding, Levels]]:
+        """Each group's levels in some components, with the share of its observations that stand for pixels."""
         self.basis(step, count)
-        groups, levels = self.recorder.groups, Levels(self.styles[:count], self.model, self._space)
-        preview = Levels(self.styles[:count], self.model, self._space, "preview") if shift else levels
-        for blocks, pixels, observations in zip(
+        groups, styles = self.recorder.groups, self.styles[start:count]
+        levels = Levels(styles, self.model, self._space)
+        preview = Levels(styles, self.model, self._space, "preview") if shift else levels
+        for blocks, pixels, recorded in zip(
             groups.blocks, groups.counts, self.recorder.observations, strict=True
         ):
+            observations = recorded[start:]
             coding = Coding(blocks, BLOCK, self.effort.trellis and not shift)
             levels.quantise(coding, step, observations)
             if shift:
                 preview.coarsen(coding, step, shift, observations, levels)
             yield pixels / (BLOCK * blocks), coding, preview
+
+    def _totals(self, step: float, done: int, count: int, shift: int) -> np.ndarray:
+        """The bits, slope, energy and error of each component after the first `done`, over the segment."""
+        start = max(done - _LEAD, 0)
+        bits, busy, *_ = totals = np.zeros((4, count - start))
+        for share, coding, levels in self._quantised(step, start, count, shift):
+            busy += coding.blocks * BLOCK * self.scale * _BUSY[levels.sides[:, 0]]
+            bits += levels.bits(coding) * self.scale
+            totals[2:] += levels.errors.T * (share * self.scale)
+        bits += self._basis_bits[start:count]
+        return totals[:, done - start :]
 
     def estimate(self, step: float, window: int, shift: int = 0, grows: bool = True) -> Estimate:
         """Looks at `window` components, and more while the last of them are of use.
@@ -94,14 +110,11 @@ class Probe:
         trellis = self.effort.trellis and not shift
         price = self.effort.bit_price * (step * 2.0**shift * (self.effort.step_factor if trellis else 1)) ** 2
         most = self.most if grows else min(window, self.most)
+        totals = np.zeros((4, 0))
         while True:
             window = min(max(window, _LOOKAHEAD), most)
-            bits, busy, energy, error = totals = np.zeros((4, window))
-            for share, coding, levels in self._quantised(step, window, shift):
-                busy += coding.blocks * BLOCK * self.scale * _BUSY[levels.sides[:, 0]]
-                bits += levels.bits(coding) * self.scale
-                totals[2:] += levels.errors.T * (share * self.scale)
-            bits += self._basis_bits[:window]
+            totals = np.hstack([totals, self._totals(step, totals.shape[1], window, shift)])
+            bits, busy, energy, error = totals
             # Energy that the probe does not see is in rare materials, and those are cheap to code.
             unseen = np.maximum(pixels * spectrum.variances[:window] - 1.25 * energy, 0) * (not self.whole)
             gains = _running(
@@ -126,7 +139,7 @@ class Probe:
         every = np.arange(count)
         tried = every[(every < 6) | (every % 3 == 0) | self.effort.searches]
         bits = np.zeros((len(self.model.contexts.weights), len(tried)))
-        for _, coding, levels in islice(self._quantised(step, count, shift), self.effort.style_groups):
+        for _, coding, levels in islice(self._quantised(step, 0, count, shift), self.effort.style_groups):
             bits += levels.bits_by_style(coding, tried)
         bits = bits[:, np.searchsorted(tried, every, "right") - 1]
         share = (bits.min(0).sum() + 1) / (bits[self.styles[:count], every].sum() + 1)
