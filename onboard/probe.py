@@ -75,7 +75,7 @@ class Probe:
     def _quantised(
         self, step: float, start: int, count: int, shift: int
     ) -> Iterator[tuple[float, Coding, Levels]]:
-        """Each group's levels in some components, with the share of its observations that stand for pixels."""
+        """Each group's levels in some components, with the share of them that stand for pixels."""
         self.basis(step, count)
         groups, styles = self.recorder.groups, self.styles[start:count]
         levels = Levels(styles, self.model, self._space)
