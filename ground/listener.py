@@ -37,7 +37,7 @@ class Listener:
     def __init__(self, socket: Socket, monitor: Socket, gate: Gate) -> None:
         self.socket = socket
         self._monitor, self._gate = monitor, gate
-        self._notices, self._key_notices = Notices(), Notices()
+        self._notices, self._key_notices, self._hang_up_notices = Notices(), Notices(), Notices()
 
     @property
     def address(self) -> str:
@@ -53,13 +53,15 @@ class Listener:
         return key in self._gate.allowed
 
     def tend(self, now: float) -> None:
-        if zmq.Event.HANDSHAKE_FAILED_PROTOCOL in set(handshakes(self._monitor)):
-            cause = (
-                "has the wrong --station-key, or no keys"
-                if self._gate.keys
-                else "uses keys, and we have none"
-            )
+        events = set(handshakes(self._monitor))
+        cause = (
+            "has the wrong --station-key, or no keys" if self._gate.keys else "uses keys, and we have none"
+        )
+        if zmq.Event.HANDSHAKE_FAILED_PROTOCOL in events:
             self._notices.warn(now, "a handshake failed: the sender %s", cause)
+        elif zmq.Event.HANDSHAKE_FAILED_NO_DETAIL in events:
+            # The side that sees a mismatch first may hang up before it has said what it uses.
+            self._hang_up_notices.warn(now, "a handshake broke off: perhaps the sender %s", cause)
 
 
 @contextmanager

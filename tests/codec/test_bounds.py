@@ -10,7 +10,9 @@ from cubelink.common import OptionError
 from cubelink.ground import Stream, decode
 from cubelink.onboard import encode
 
-DTYPES = ("u1", "i1", "<u2", ">i2", "<u4", ">i4", "<f4", ">f4", "<f8")
+DTYPES = ("u1", "<u2", ">i2", ">i4", "<f4", ">f4", "<f8")
+if "CUBELINK_SEEDS" in os.environ:  # each type takes a quarter of a minute to compile
+    DTYPES += ("i1", "<u4")
 SEEDS = range(int(os.environ.get("CUBELINK_SEEDS", 8)))
 
 

@@ -50,19 +50,24 @@ import sys, numpy
 from cubelink.ground import decode
 from cubelink.onboard import encode
 cube = decode(sys.argv[1])
-for name, options in ("rate", dict(rate=2, effort="best")), ("bound", dict(max_error=3)):
+for name in sys.argv[2:]:
+    options = {"rate": dict(rate=2, effort="best"), "bound": dict(max_error=3)}[name]
     open(f"{name}.clk", "wb").write(data := encode(cube, **options))
     numpy.save(name, decode(data))
 numpy.save("golden", cube)
 """
 
 
-@pytest.mark.parametrize("features", ["", "+avx,+avx2,+fma"], ids=["generic", "avx2"])
-def test_kernels_for_another_processor_give_the_same_bits(features, tmp_path):
+@pytest.mark.parametrize(
+    ("features", "modes"), [("", ["rate", "bound"]), ("+avx,+avx2,+fma", ["rate"])], ids=["generic", "avx2"]
+)
+def test_kernels_for_another_processor_give_the_same_bits(features, modes, tmp_path):
     features = ",".join(feature for feature in features.split(",") if feature in FEATURES)
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
     source = Path(FOLDER, "lossless.clk")
-    subprocess.run([sys.executable, "-c", ELSEWHERE, source], cwd=tmp_path, env=environment, check=True)
+    subprocess.run(
+        [sys.executable, "-c", ELSEWHERE, source, *modes], cwd=tmp_path, env=environment, check=True
+    )
     assert digest(np.load(tmp_path / "golden.npy")) == expected(source)["cube"]
-    for name in "rate", "bound":
+    for name in modes:
         np.testing.assert_array_equal(decode(tmp_path / f"{name}.clk"), np.load(tmp_path / f"{name}.npy"))

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-CHECKED = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
+CHECKED = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "1"}  # which compiles sooner
 
 
 def python(*arguments):

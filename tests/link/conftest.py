@@ -25,7 +25,7 @@ from cubelink.onboard.spool import Spool
 from cubelink.onboard.timetable import Timetable
 
 # It only keeps a broken test from hanging. Upsampling gives way to all else, so on a busy machine it crawls.
-PATIENCE = 1800
+PATIENCE = 200
 
 
 def wait_until(condition):
