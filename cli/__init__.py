@@ -1,7 +1,9 @@
 """The command line. A command imports what it needs when it runs, so that each starts quickly."""
 
 import atexit
+import ctypes
 import gc
+import sys
 from typing import Annotated
 
 import typer
@@ -9,6 +11,8 @@ import typer
 from . import coding, inspection, link, simulate, sweep, train, train_ddsr, upsample
 from .console import say, set_up_console
 from .status import exit_on_error
+
+_M_ARENA_MAX = -8
 
 app = typer.Typer(
     add_completion=False,
@@ -48,8 +52,15 @@ def _root(
     """Compress hyperspectral cubes onboard, send them down, and rebuild them on the ground."""
 
 
+def _share_one_heap() -> None:
+    """glibc would give each thread a heap, and keep the peak of each for good."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 1)
+
+
 def main() -> None:
     atexit.register(gc.freeze)  # or the exit spends 0.2 s collecting the objects of numba
+    _share_one_heap()
     set_up_console()
     with exit_on_error():
         app(prog_name="cubelink")

@@ -1,6 +1,5 @@
 """The commands `send`, `receive` and `keygen`."""
 
-import ctypes
 import os
 import shutil
 import signal
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
 
 STDIN = Path("-")
 LISTENING = "listening on "
-_M_ARENA_MAX = -8
 LinkRate = Annotated[
     str | None, Option("--link-rate", metavar="BITS", help="Bits a second to each station, such as 10M.")
 ]
@@ -101,7 +99,6 @@ def send(
     from ..onboard.spool import DEFAULT_LIMIT, Spool
     from ..onboard.watch import Watch
 
-    _share_one_heap()
     settings = options.settings_of(rate, snr, max_error, sampling_rate, effort, model, threads)
     link = LinkSettings(
         None if link_rate is None else parse_rate(link_rate, "--link-rate"),
@@ -143,12 +140,6 @@ def send(
         raise LinkError("not everything could be sent. The causes are above.")
     if instrument and instrument.was_cut:
         raise Exit(INCOMPLETE)
-
-
-def _share_one_heap() -> None:
-    """Threads come and go with each scene. glibc would give them a heap each, and keep its peak for good."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_ARENA_MAX, 1)
 
 
 def _destinations(addresses: list[str], key: Path | None, station_keys: list[Path]) -> list["Destination"]:
@@ -261,7 +252,6 @@ def receive(
     from ..ground.records import State
     from ..ground.store import Store
 
-    _share_one_heap()
     gate = Gate(
         Address.parse(bind, bind=True),
         read_key_pair(key) if key else None,
