@@ -11,10 +11,10 @@ import numpy as np
 from ddsr_scenes import frame_of, guide_of, read_scenes, regression, upsampled
 
 from cubelink.ground.ddsr.cameras import camera_response
-from cubelink.ground.ddsr.devices import using_threads
+from cubelink.ground.ddsr.diffusion.devices import using_threads
 from cubelink.ground.ddsr.encodings import LINEAR
+from cubelink.ground.ddsr.imaging.rendering import Score
 from cubelink.ground.ddsr.reconstruction import Reconstruction
-from cubelink.ground.ddsr.rendering import Score
 
 DRAWS = 8  # of each training scene's noise, for the regression
 ABLATION_STEPS = 20

@@ -10,9 +10,9 @@ from ddsr_scenes import frame_of, guide_of, upsampled
 from matplotlib.figure import Figure
 
 from cubelink.common.sample import sample_path
-from cubelink.ground.ddsr.bands import WAVELENGTHS, Visible
 from cubelink.ground.ddsr.cameras import camera_response
-from cubelink.ground.ddsr.devices import using_threads
+from cubelink.ground.ddsr.diffusion.devices import using_threads
+from cubelink.ground.ddsr.imaging.bands import WAVELENGTHS, Visible
 
 PIXELS = (85, 20), (85, 62), (125, 115)
 BAND = 27

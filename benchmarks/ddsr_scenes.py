@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from cubelink.common.fields import braced
-from cubelink.common.scene import Scene
-from cubelink.ground.ddsr.bands import WAVELENGTHS, Visible
+from cubelink.common.cube.fields import braced
+from cubelink.common.cube.scene import Scene
 from cubelink.ground.ddsr.encodings import LINEAR
 from cubelink.ground.ddsr.frames import parse_frame
 from cubelink.ground.ddsr.guide import Guide
+from cubelink.ground.ddsr.imaging.bands import WAVELENGTHS, Visible
+from cubelink.ground.ddsr.imaging.rendering import photograph
 from cubelink.ground.ddsr.options import Sampling
 from cubelink.ground.ddsr.reconstruction import Reconstruction
-from cubelink.ground.ddsr.rendering import photograph
 
 
 def read_scenes(paths):

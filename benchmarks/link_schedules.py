@@ -16,27 +16,27 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from cubelink.common import messages
-from cubelink.common.companions import Pose, is_companion
+from cubelink.common.container.frames import CameraInfo, is_companion
+from cubelink.common.container.packets import scan
 from cubelink.common.fidelity import Fidelity
 from cubelink.common.files import open_scene
-from cubelink.common.packets import scan
+from cubelink.common.link import messages
 from cubelink.common.sample import sample_path
 from cubelink.ground import Stream, decode
-from cubelink.ground.publisher import Publisher
-from cubelink.ground.radio import Radio, radios_of
-from cubelink.ground.scenario import Scenario
-from cubelink.ground.simulation import Simulation
-from cubelink.ground.station import Station
-from cubelink.ground.store import Store
+from cubelink.ground.publish.publisher import Publisher
+from cubelink.ground.simulator.radio import Radio, radios_of
+from cubelink.ground.simulator.scenario import Scenario
+from cubelink.ground.simulator.simulation import Simulation
+from cubelink.ground.station.receiver import Station
+from cubelink.ground.station.store import Store
 from cubelink.onboard import Settings, encode
-from cubelink.onboard.companions import Attachment
-from cubelink.onboard.intake import Intake
-from cubelink.onboard.pacing import LinkSettings
-from cubelink.onboard.sender import Sender
-from cubelink.onboard.sources import FileOptions
-from cubelink.onboard.spool import Spool
-from cubelink.onboard.timetable import Timetable
+from cubelink.onboard.ingest.frames import Attachment
+from cubelink.onboard.ingest.ingest import Intake
+from cubelink.onboard.ingest.sources import FileOptions
+from cubelink.onboard.sender.pacing import LinkSettings
+from cubelink.onboard.sender.sender import Sender
+from cubelink.onboard.service.simulated import SimulatedSpacecraft
+from cubelink.onboard.spool.spool import Spool
 
 FIDELITIES = ({}, {}, {"max_error": 4}, {"rate": 4.0}, {"snr": 40})
 # One strip, several strips, and two segments.
@@ -146,13 +146,13 @@ class Schedule(ExitStack):
         self.stores = [self.enter_context(closing(Store(folder / radio.name))) for radio in radios]
         self.simulation = Simulation(self._boot(radios), list(map(Station, self.stores)), radios)
 
-    def _boot(self, radios: list[Radio]) -> Timetable:
+    def _boot(self, radios: list[Radio]) -> SimulatedSpacecraft:
         self.spool = self.enter_context(closing(Spool(self.folder / "spool", self.limit)))
         link, names = LinkSettings(self.scenario.link_rate), [radio.name for radio in radios]
         sender = Sender(self.spool, names, link, ["b"], session=self.draw.getrandbits(32))
-        options = FileOptions(frames=(Attachment(FRAME.encode(), Pose()),) if self.frames else ())
+        options = FileOptions(frames=(Attachment(FRAME.encode(), CameraInfo()),) if self.frames else ())
         self.intake = Intake(self.spool, Settings(Fidelity.of(**self.fidelity), threads=1), options)
-        spacecraft = Timetable(sender, self.intake, zip(self.times, self.cubes, strict=True))
+        spacecraft = SimulatedSpacecraft(sender, self.intake, zip(self.times, self.cubes, strict=True))
         spacecraft.next_message = self._audited(sender)
         return spacecraft
 

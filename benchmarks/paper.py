@@ -23,8 +23,8 @@ from paper_split import (
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
-from cubelink.ground.projections import dct, levelled, principal
-from cubelink.ground.tipml import PRINTED, tipml
+from cubelink.ground.training.tipml import PRINTED, tipml
+from cubelink.ground.training.transform import dct, levelled, principal
 
 OURS, AS_PRINTED = "TIPML, ours", "TIPML as printed"
 COMPILED = "CDL-OMP, compiled"

@@ -10,8 +10,8 @@ import scipy.stats
 from paper_split import blocks, cube_of
 from sklearn.linear_model import orthogonal_mp_gram
 
-from cubelink.ground.projections import dct, levelled
-from cubelink.ground.sparse import pursue, update_atoms
+from cubelink.ground.training.sparse import pursue, update_atoms
+from cubelink.ground.training.transform import dct, levelled
 
 
 class Method(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 from paper_split import aligned_vectors, print_table, psnr, random_dictionary, shifted_vectors
 from threadpoolctl import threadpool_limits
 
-from cubelink.ground.tipml import IMPROVED, PRINTED, Recipe, tipml
+from cubelink.ground.training.tipml import IMPROVED, PRINTED, Recipe, tipml
 
 KEPT = {0.1: 26, 0.5: 128}
 

@@ -5,16 +5,16 @@ from paper_split import TEST, blocks, print_table, shifted_examples
 from scipy.optimize import brentq
 from threadpoolctl import threadpool_limits
 
+from cubelink.common.codec.coefficients import Levels
+from cubelink.common.codec.model import Model
+from cubelink.common.codec.workspace import Workspace
 from cubelink.common.kernels.observations import Coding
-from cubelink.common.levels import Levels
-from cubelink.common.model import Model
-from cubelink.common.workspace import Workspace
 from cubelink.ground import decode
 from cubelink.ground.compare import compare
-from cubelink.ground.contexts import STYLES, fit_model
-from cubelink.ground.examples import vectors_of
-from cubelink.ground.projections import dense
-from cubelink.ground.tipml import tipml
+from cubelink.ground.training.contexts import STYLES, fit_model
+from cubelink.ground.training.dataset import vectors_of
+from cubelink.ground.training.tipml import tipml
+from cubelink.ground.training.transform import dense
 from cubelink.onboard import encode
 
 RATES = (0.5, 1.0)

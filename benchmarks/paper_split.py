@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from cubelink.common.cube.scene import Scene
 from cubelink.common.files import open_scene
 from cubelink.common.sample import sample_path
-from cubelink.common.scene import Scene
 from cubelink.ground.compare import Comparison, compare
-from cubelink.ground.examples import band_examples, vectors_of
-from cubelink.ground.windows import Region
+from cubelink.ground.training.dataset import band_examples, vectors_of
+from cubelink.ground.training.windows import Region
 
 SAMPLING_RATES = (0.1, 0.2, 0.3, 0.4, 0.5)
 KEPT = [round(256 * rate) for rate in SAMPLING_RATES]

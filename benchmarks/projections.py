@@ -8,15 +8,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from cubelink.cli.contest import RATES, size_ratios
 from cubelink.common.files import open_scene
 from cubelink.common.kernels.projection import Stages
-from cubelink.ground.contexts import fit_model
-from cubelink.ground.examples import component_examples, vectors_of
-from cubelink.ground.projections import by_energy, dct, dense, descend, principal, separable
-from cubelink.ground.tipml import tipml
-from cubelink.ground.training import DESCENT_ROUNDS
-from cubelink.ground.windows import Region
+from cubelink.ground.training.contexts import fit_model
+from cubelink.ground.training.dataset import component_examples, vectors_of
+from cubelink.ground.training.tipml import tipml
+from cubelink.ground.training.train import DESCENT_ROUNDS
+from cubelink.ground.training.transform import by_energy, dct, dense, descend, principal, separable
+from cubelink.ground.training.windows import Region
+from cubelink.workflows.evaluate_model import RATES, size_ratios
 
 
 def ignore(rounds: int) -> None:

@@ -16,12 +16,15 @@ from peers import full_size
 from rounds import best_of
 from threadpoolctl import threadpool_limits
 
-from cubelink.common import levels, words
+from cubelink.common.codec import coefficients as levels
+from cubelink.common.codec import words
 from cubelink.common.files import open_scene
 from cubelink.ground import decode
-from cubelink.ground import strips as ground
-from cubelink.onboard import encode, observer, segments
-from cubelink.onboard import strips as onboard
+from cubelink.ground.decoder import strip as ground
+from cubelink.onboard import encode
+from cubelink.onboard.encoder import segment as segments
+from cubelink.onboard.encoder import strip as onboard
+from cubelink.onboard.encoder import transform as observer
 
 GROUP = 16 * 256  # pixels that a kernel takes at once
 

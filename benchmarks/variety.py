@@ -7,8 +7,8 @@ from flightline import parser, scenes
 from peers import full_size
 from rounds import best_of
 
+from cubelink.common.cube.interleave import empty_cube
 from cubelink.common.files import open_scene
-from cubelink.common.layouts import empty_cube
 from cubelink.ground import Stream
 from cubelink.onboard import encode
 

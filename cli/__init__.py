@@ -8,7 +8,20 @@ from typing import Annotated
 
 import typer
 
-from . import coding, inspection, link, simulate, sweep, train, train_ddsr, upsample
+from . import (
+    compare,
+    decode,
+    encode,
+    info,
+    keygen,
+    receive,
+    send,
+    simulate,
+    sweep,
+    train,
+    train_ddsr,
+    upsample,
+)
 from .console import say, set_up_console
 from .status import exit_on_error
 
@@ -21,14 +34,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-app.command()(coding.encode)
-app.command()(coding.decode)
-app.command()(inspection.info)
-app.command()(inspection.compare)
+app.command()(encode.encode)
+app.command()(decode.decode)
+app.command()(info.info)
+app.command()(compare.compare)
 app.command()(sweep.sweep)
-app.command()(link.send)
-app.command()(link.receive)
-app.command()(link.keygen)
+app.command()(send.send)
+app.command()(receive.receive)
+app.command()(keygen.keygen)
 app.command()(simulate.simulate)
 app.command()(train.train)
 app.command()(upsample.upsample)

@@ -5,8 +5,8 @@ import os
 import re
 from pathlib import Path
 
+from ..common.base.inputs import naming, reading
 from ..common.errors import InputError, OptionError
-from ..common.inputs import naming, reading
 
 _MAX_CHARACTERS = 1 << 20
 _STARTS_AS_NUMBER = re.compile(r"[\[{(\"' ]*[-+.,]*(\d|nan\b|inf\b|#?n/a\b)", re.IGNORECASE)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ..common.strict_json import strict_json
+from ..common.base.strict_json import strict_json
 
 
 def printable(text: object) -> str:
@@ -67,3 +67,9 @@ def set_up_console() -> None:
     logger = logging.getLogger("cubelink")
     logger.setLevel(logging.INFO)
     logger.handlers = [_Messages()]
+
+
+def describe_size(size: int, samples: int, sample_bytes: int) -> str:
+    return (
+        f"{size:,} bytes, {8 * size / samples:.3f} bits a sample, ratio {samples * sample_bytes / size:.2f}"
+    )

@@ -21,7 +21,7 @@ from .status import explain
 from .upsample import shot_of
 
 if TYPE_CHECKING:
-    from ..onboard.companions import Attachment
+    from ..onboard.ingest.frames import Attachment
 
 Frames = Annotated[
     list[str] | None,
@@ -45,11 +45,11 @@ def attachments_of(
         if camera or linear or srgb:
             raise OptionError("--camera, --linear and --srgb describe a frame, so give --frame too")
         return ()
-    from ..common.companions import MAX_FRAMES
+    from ..common.container.frames import MAX_FRAMES
     from ..ground.ddsr.companions import pose_of
     from ..ground.ddsr.frames import read_frame
-    from ..onboard.companions import NAME, Attachment
-    from ..onboard.sources import stem_of
+    from ..onboard.ingest.frames import NAME, Attachment
+    from ..onboard.ingest.sources import stem_of
 
     if len(frames) > MAX_FRAMES or not (files or watching):
         raise OptionError(f"up to {MAX_FRAMES} frames go with a cube's file, or with the cubes of a folder")

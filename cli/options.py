@@ -68,7 +68,7 @@ def settings_of(
     from ..onboard.settings import Settings
 
     if model:  # so that a bad one is named before any link is set up
-        from ..common.model import load_model
+        from ..common.codec.model import load_model
 
         load_model(model)
     bounds = None if max_error is None else parse_bounds(max_error)

@@ -8,17 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from ..common.base.units import with_prefix
 from ..common.errors import OptionError
-from ..common.units import with_prefix
 from ..ground.ddsr import require_extra
 from . import link, options
-from .coding import describe_size
-from .console import say, say_json, say_table, warn
+from .console import describe_size, say, say_json, say_table, warn
 from .status import INCOMPLETE
 from .web import Web, WebPort, live_page, port_of, wait_for_interrupt
 
 if TYPE_CHECKING:
-    from ..ground.link_report import SceneResult
+    from ..ground.simulator.report import SceneResult
 
 _DEMO_RATE = 0.5
 _LISTED_SCENES = 10
@@ -87,9 +86,9 @@ def simulate(
     """
     from ..common.files import Choice
     from ..common.sample import sample_path
-    from ..ground.scenario import load_scenario
-    from ..onboard.sources import FileOptions
-    from .trial import Subject, Trial
+    from ..ground.simulator.scenario import load_scenario
+    from ..onboard.ingest.sources import FileOptions
+    from ..workflows.simulate import Subject, Trial
 
     began = time.monotonic()
     if upsample:

@@ -13,7 +13,7 @@ from . import options
 from .console import progress_bar, say, say_json, warn
 
 if TYPE_CHECKING:
-    from ..ground.sweep import Point
+    from ..ground.metrics.rate_distortion import Point
 
 _USUAL_VALUES = 1 << 26  # samples swept, unless --lines says otherwise
 _HEADS = (
@@ -58,13 +58,13 @@ def sweep(
 
     It also shows what each does to RX anomaly scores and to spectral-angle classes.
     """
+    from ..common.base.outputs import check_targets, write_file
     from ..common.fidelity import Fidelity
     from ..common.files import Choice, open_scene, scene_files
-    from ..common.outputs import check_targets, write_file
-    from ..ground import sweep as sweeping
-    from ..ground.analyses import Analyses
-    from ..ground.selection import Selection
-    from ..onboard.encoder import encode_packets
+    from ..ground.decoder.selection import Selection
+    from ..ground.metrics import rate_distortion as sweeping
+    from ..ground.metrics.downstream import Analyses
+    from ..onboard.encoder.pipeline import encode_packets
 
     settings = options.settings_of(effort=effort, model=model, threads=threads)
     asked = [Fidelity.of(rate=rate) for rate in _numbers(rates, "--rates")]

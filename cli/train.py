@@ -39,12 +39,12 @@ def train(
     """
     import numpy as np
 
-    from ..common.envi import DATA_SUFFIXES
+    from ..common.base.outputs import check_targets, write_file
     from ..common.files import CUBE_SUFFIXES, Choice, open_scene, scene_files
-    from ..common.outputs import check_targets, write_file
-    from ..ground import training
-    from ..ground.windows import Region, windows
-    from .contest import judge
+    from ..common.formats.envi import DATA_SUFFIXES
+    from ..ground.training import train as training
+    from ..ground.training.windows import Region, windows
+    from ..workflows.evaluate_model import judge
 
     def region_of(path: Path) -> Region:
         scene = open_scene(path, nodata, Choice(variable, axes))
@@ -52,7 +52,7 @@ def train(
             raise InputError(f"{path} is a class image: its labels are not samples to learn from")
         return Region.of(scene)
 
-    course = training.Course(method.lower(), sampling_rate, seed)
+    course = training.TrainingOptions(method.lower(), sampling_rate, seed)
     # `train --out *.hdr --force` must not write a model over the first cube.
     if target.suffix.lower() in (*CUBE_SUFFIXES, *DATA_SUFFIXES):
         raise OptionError(f"{target} is a cube's name. Name the model {target.with_suffix('.clm')}.")

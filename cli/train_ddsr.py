@@ -26,13 +26,13 @@ def train_ddsr(
 
     It keeps FILE.checkpoint as it goes. After an interruption, the same command resumes.
     """
-    from ..ground.ddsr.presets import PRESETS
+    from ..ground.ddsr.diffusion.presets import PRESETS
 
     if not (chosen := PRESETS.get(preset.lower())):
         raise OptionError(f"--preset is {' or '.join(PRESETS)}, and not {preset!r}")
     require_extra("train-ddsr")
-    from ..ground.ddsr.devices import using_threads
-    from ..ground.ddsr.training import train
+    from ..ground.ddsr.diffusion.devices import using_threads
+    from ..ground.ddsr.training.train import train
 
     with using_threads(threads), progress_bar("training", steps or chosen.training_steps) as advance:
         train(cubes, out, chosen, steps, seed, force, advance)

@@ -31,3 +31,8 @@ class IncompleteError(StreamError):
 
 class LinkError(CubelinkError):
     """The downlink cannot be set up or go on."""
+
+
+def check_stream(condition: object, fault: str) -> None:
+    if not condition:
+        raise StreamError(f"the stream is malformed: {fault}")

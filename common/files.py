@@ -3,16 +3,16 @@
 import os
 from pathlib import Path
 
-from .envi import DATA_SUFFIXES, read_header
+from .base.inputs import check_file, naming, reading
+from .container.packets import MAGIC
+from .cube.fields import nodata_of
+from .cube.scene import Scene
 from .errors import InputError
-from .fields import nodata_of
 from .formats import FORMATS, read_format
 from .formats.choice import Choice
+from .formats.envi import DATA_SUFFIXES, read_header
 from .formats.raw import map_scene
 from .formats.signatures import identify
-from .inputs import check_file, naming, reading
-from .packets import MAGIC
-from .scene import Scene
 
 CUBE_SUFFIXES = (".hdr", *FORMATS)  # of the one file by which each cube in a folder is known
 

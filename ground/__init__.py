@@ -1,5 +1,5 @@
 """The station's side: receive and decode."""
 
-from .stream import Stream, decode
+from .decoder.stream import Stream, decode
 
 __all__ = ["Stream", "decode"]

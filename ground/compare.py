@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ..common.base.inputs import naming
+from ..common.cube.nodata import holds_data
+from ..common.cube.scene import Scene
 from ..common.errors import IncompleteError, InputError, OptionError
 from ..common.files import is_stream, open_scene
-from ..common.inputs import naming
-from ..common.scene import Scene
-from .error_map import ErrorMap
 from .files import open_stream
+from .metrics.error_map import ErrorMap
 
 Cube = np.ndarray | Scene | str | Path
 _STEP_VALUES = 1 << 17  # few enough that the float64 copies stay in the cache
@@ -101,12 +102,6 @@ def as_scene(cube: Cube, nodata: float | None = None) -> Scene:
     if scene.cube.ndim != 3 or not scene.cube.size:
         raise InputError(f"a cube is (lines, samples, bands), and this has the shape {scene.cube.shape}")
     return scene
-
-
-def holds_data(values: np.ndarray, nodata: float | None) -> np.ndarray:
-    finite = np.isfinite(values)
-    with np.errstate(over="ignore"):  # a no-data value beyond float32
-        return finite if nodata is None else finite & (values != float(nodata))
 
 
 class _Sums:

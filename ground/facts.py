@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from ..common.base.inputs import naming
 from ..common.files import Choice, is_stream, open_scene, scene_files
 from ..common.formats import FORMATS
-from ..common.inputs import naming
+from .decoder.selection import Selection
+from .decoder.stream import Stream
+from .export.partial import LAYER_NAMES, Gaps
 from .files import open_stream
-from .gaps import LAYER_NAMES, Gaps
-from .selection import Selection
-from .stream import Stream
 
 
 def describe(path: str | Path, choice: Choice | None = None) -> dict[str, Any]:

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ..common.envi import Layout
+from ..common.base.inputs import check_file, naming, reading
+from ..common.base.outputs import atomic_outputs, check_room, check_targets
 from ..common.errors import IncompleteError, OptionError, StreamError
-from ..common.inputs import check_file, naming, reading
-from ..common.outputs import atomic_outputs, check_room, check_targets
-from .gaps import Gaps, partial_files
-from .metadata import output_fields
-from .selection import Bands, Lines, Selection
-from .stream import Stream
-from .writers import check_unshadowed, cube_files, library_writer, sidecars, write_envi, write_npy
+from ..common.formats.envi import Layout
+from .decoder.selection import Bands, Lines, Selection
+from .decoder.stream import Stream
+from .export.fields import output_fields
+from .export.partial import Gaps, partial_files
+from .export.writers import check_unshadowed, cube_files, library_writer, sidecars, write_envi, write_npy
 
 Sources = str | Path | Sequence[str | Path]
 

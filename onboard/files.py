@@ -7,13 +7,13 @@ from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from ..common.base.inputs import naming
+from ..common.base.outputs import Output, atomic_outputs, write_behind
+from ..common.container.packets import Key, Packet
+from ..common.cube.scene import Scene
 from ..common.files import Choice, open_scene, scene_files
 from ..common.formats.lazy import reading_ahead
-from ..common.inputs import naming
-from ..common.outputs import Output, atomic_outputs, write_behind
-from ..common.packets import Key, Packet
-from ..common.scene import Scene
-from .encoder import encode_packets
+from .encoder.pipeline import encode_packets
 from .settings import Settings
 
 _COPY_BYTES = 1 << 20

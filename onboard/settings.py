@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..common.base.threads import count_threads
 from ..common.errors import OptionError
 from ..common.fidelity import Fidelity
-from ..common.threads import count_threads
 
 
 @dataclass(frozen=True)

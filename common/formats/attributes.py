@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..envi import LAYOUT_KEYS
-from ..fields import COMMENTS, assign, braced, canonical, has_classes, listed, number_text
+from ..cube.fields import COMMENTS, assign, braced, canonical, has_classes, listed, number_text
+from .envi import LAYOUT_KEYS
 
 COMMENTS_TAG = "header comments"
 GAINS, OFFSETS, UNITS = "data gain values", "data offset values", "data units"

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
+from ..cube.fields import canonical
+from ..cube.interleave import AXES
 from ..errors import InputError, OptionError
-from ..fields import canonical
-from ..layouts import AXES
 
 NAMES = ("lines", "samples", "bands")
 Axes = tuple[int, ...]  # for each axis of an array, its place in NAMES

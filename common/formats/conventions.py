@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..cube.fields import OMITTED, canonical, has_classes, listed, unlisted
+from ..cube.georeference import WGS84, TiePoint, Transform, place, tie
+from ..cube.scene import Scene
 from ..errors import InputError
-from ..fields import OMITTED, canonical, has_classes, listed, unlisted
-from ..placement import WGS84, TiePoint, Transform, place, tie
-from ..scene import Scene
 from .attributes import UNITS, add_attributes, add_field, add_scaling, texts_of, wavelength_units
 from .choice import Choice
 from .variables import Found, Variable, find_cube

@@ -12,11 +12,11 @@ from rasterio import warp
 from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning
 
+from ..cube.fields import OMITTED, braced, canonical, has_classes, items, listed, lookup, number_text
+from ..cube.georeference import WGS84, TiePoint, Transform, place, tie
+from ..cube.interleave import empty_cube
+from ..cube.scene import Scene
 from ..errors import InputError
-from ..fields import OMITTED, braced, canonical, has_classes, items, listed, lookup, number_text
-from ..layouts import empty_cube
-from ..placement import WGS84, TiePoint, Transform, place, tie
-from ..scene import Scene
 from .attributes import UNITS, add_attributes, add_field, add_scaling, wavelength_units
 from .choice import Choice
 from .lazy import lazy_cube

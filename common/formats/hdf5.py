@@ -7,8 +7,8 @@ from typing import Any
 import h5py
 import numpy as np
 
+from ..cube.scene import Scene
 from ..errors import InputError
-from ..scene import Scene
 from .choice import Choice
 from .conventions import scene_of
 from .variables import Key, Variable

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from spectral.io.erdas import read_erdas_lan_header
 
-from ..envi import Layout
+from ..cube.georeference import Transform, place
+from ..cube.scene import Scene, check_shape
 from ..errors import InputError
-from ..placement import Transform, place
-from ..scene import Scene, check_shape
 from .choice import Choice
+from .envi import Layout
 from .raw import map_scene
 
 _HEADER_BYTES = 128

@@ -9,9 +9,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..inputs import naming
-from ..layouts import empty_cube
-from ..scene import check_dtype, check_shape
+from ..base.inputs import naming
+from ..cube.interleave import empty_cube
+from ..cube.scene import check_dtype, check_shape
 from .choice import Axes
 from .signatures import blaming
 

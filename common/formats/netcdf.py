@@ -14,8 +14,8 @@ import h5py
 import netCDF4
 import numpy as np
 
+from ..cube.scene import Scene
 from ..errors import InputError
-from ..scene import Scene
 from .choice import Choice
 from .conventions import scene_of
 from .hdf5 import check_self_contained

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ..cube.interleave import AXES, interleave_of
+from ..cube.scene import Scene, check_dtype, check_shape
 from ..errors import InputError
-from ..layouts import AXES, interleave_of
-from ..scene import Scene, check_dtype, check_shape
 from .choice import Choice
 from .lazy import lazy_cube
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..envi import Layout
+from ..cube.fields import has_classes
+from ..cube.interleave import AXES
+from ..cube.scene import MAX_MARGIN_BYTES, Scene
 from ..errors import InputError
-from ..fields import has_classes
-from ..layouts import AXES
-from ..scene import MAX_MARGIN_BYTES, Scene
+from .envi import Layout
 
 
 def map_scene(data: Path, header: str, layout: Layout, fields: dict[str, str], nodata: float | None) -> Scene:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..cube.fields import canonical
 from ..errors import InputError
-from ..fields import canonical
 from .attributes import texts_of
 from .choice import Axes, Choice, find_axes
 from .lazy import lazy_cube, nearest_interleave

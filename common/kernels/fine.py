@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import inline, kernel
+from .simd.jit import inline, kernel
 
 _POWERS = 2.0 ** np.arange(64)
 _FRACTIONS = 1 / _POWERS

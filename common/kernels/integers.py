@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..bodies import require
-from ..packets import Bytes
-from .jit import inline, kernel
+from ..base.buffers import Bytes
+from ..errors import check_stream
+from .simd.jit import inline, kernel
 
 _MAX_LENGTH = 40  # bits in a magnitude
 _SCALES = 24
@@ -100,5 +100,5 @@ def pack_integers(values: np.ndarray) -> bytes:
 def unpack_integers(data: Bytes, count: int) -> np.ndarray:
     values = np.zeros(count, np.int64)
     size = _code_integers(np.frombuffer(data, np.uint8).copy(), values, _fresh_counts(), True) if count else 0
-    require(size == len(data), "a list of numbers is not as long as it should be")
+    check_stream(size == len(data), "a list of numbers is not as long as it should be")
     return values

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from .jit import inline, kernel, part
-from .memory import item, load, store
 from .projection import BLOCK
 from .rans import CONTEXTS, Tables, begin, code, context_of, end, shift_of, unzigzag, writes, zigzag
-from .vectors import LANES, Vec, cast, fma, least, magnitude, most, where
+from .simd.jit import inline, kernel, part
+from .simd.memory import item, load, store
+from .simd.vectors import LANES, Vec, cast, fma, least, magnitude, most, where
 
 OWN, EARLIER = 5, 3  # rows looked at in this component, and in the ones before it
 FEATURES = OWN + EARLIER + 3

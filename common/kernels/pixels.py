@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .jit import inline, kernel
-from .memory import load, new_square, store
-from .vectors import LANES, Vec, cast, fma, highest, lane_bits, least, magnitude, most, total, where
+from .simd.jit import inline, kernel
+from .simd.memory import load, new_square, store
+from .simd.vectors import LANES, Vec, cast, fma, highest, lane_bits, least, magnitude, most, total, where
 
 LEFT, ABOVE = 1, 2
 

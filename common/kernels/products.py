@@ -4,9 +4,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .jit import inline, kernel
-from .memory import ZEROS, item, load_span, store
-from .vectors import Vec, add_products, cast, fma
+from .simd.jit import inline, kernel
+from .simd.memory import ZEROS, item, load_span, store
+from .simd.vectors import Vec, add_products, cast, fma
 
 PANEL = 6  # rows of a matrix that a product works on at once
 COMPONENT_PITCH = 258  # pixels, two of them spare, so that components fall in different cache sets

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import inline, kernel
-from .memory import SPAN, ZEROS, item, load, load_across, load_span, store, store_across
-from .vectors import cast, fma, most, where
+from .simd.jit import inline, kernel
+from .simd.memory import SPAN, ZEROS, item, load, load_across, load_span, store, store_across
+from .simd.vectors import cast, fma, most, where
 
 BLOCK = 256
 

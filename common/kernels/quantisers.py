@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from .jit import inline, kernel, part
-from .memory import item, load, new_square, store
 from .observations import (
     LANE_NUMBERS,
     MAX_STYLES,
@@ -20,7 +18,9 @@ from .observations import (
     remember,
 )
 from .rans import CONTEXTS, Tables, cost, shift_of
-from .vectors import Vec, cast, fma, least, magnitude, total, where
+from .simd.jit import inline, kernel, part
+from .simd.memory import item, load, new_square, store
+from .simd.vectors import Vec, cast, fma, least, magnitude, total, where
 
 ROUNDING = 0.36  # below a half, since the smaller level is the cheaper
 TRELLIS_BIT_PRICE = 0.067  # squared steps of error that one bit is worth

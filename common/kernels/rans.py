@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from .jit import inline, kernel
-from .lanes import put_words, take_words
-from .memory import gather, item, load, store
-from .vectors import (
+from .simd.jit import inline, kernel
+from .simd.lanes import put_words, take_words
+from .simd.memory import gather, item, load, store
+from .simd.vectors import (
     LANES,
     Vec,
     cast,

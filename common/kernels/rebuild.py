@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import inline, kernel, part
-from .memory import SPAN, load, store
 from .observations import Coding, dequantise
 from .products import keep, multiply, multiply_pairs, pair, pairs_of, panels, starts
 from .projection import BLOCK, Stages, project
+from .simd.jit import inline, kernel, part
+from .simd.memory import SPAN, load, store
+from .simd.vectors import LANES, cast, lane_bits, least, magnitude, most, nearest
 from .tiles import Samples, fetch_share, store_tile
-from .vectors import LANES, cast, lane_bits, least, magnitude, most, nearest
 
 VALUE_UNIT = 2.0**-5  # of a weak component, in steps
 WEIGHT_UNIT = 2.0**-14

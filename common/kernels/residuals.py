@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .jit import inline, kernel, part
-from .memory import item, load, store
 from .rans import Tables, begin, code, context_of, end, shift_of, unzigzag, writes, zigzag
 from .rebuild import Components, Inverse, rebuild_line
+from .simd.jit import inline, kernel, part
+from .simd.memory import item, load, store
+from .simd.vectors import LANES, Vec, cast, fma, least, most, nearest, total, where
 from .tiles import Samples, bands_in_word, load_tile, store_tile, value_of
-from .vectors import LANES, Vec, cast, fma, least, most, nearest, total, where
 
 MAX_ORDER = 64
 

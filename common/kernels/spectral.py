@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import inline, kernel, part
-from .memory import SPAN, ZEROS, is_narrow, item, load_span, store
 from .products import PANEL, Sums, multiply, multiply_pairs, pairs_of, panels, starts
+from .simd.jit import inline, kernel, part
+from .simd.memory import SPAN, ZEROS, is_narrow, item, load_span, store
+from .simd.vectors import LANES, Vec, cast, fma, lane_bits, total, where
 from .tiles import Samples, bands_in_word, fetch_share, load_tile, value_of
-from .vectors import LANES, Vec, cast, fma, lane_bits, total, where
 
 _FINEST_UNIT = 2.0**-17
 _LARGEST_WEAK = 0.98 * 2**31 * _FINEST_UNIT

@@ -9,10 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import inline, part
-from .memory import is_narrow, item, load, load_pairs, new_square, prefetch, store, store_pairs, transpose
 from .products import pair
-from .vectors import LANES, Vec, bits_float, cast, float_bits, floor, least, most, nearest
+from .simd.jit import inline, part
+from .simd.memory import (
+    is_narrow,
+    item,
+    load,
+    load_pairs,
+    new_square,
+    prefetch,
+    store,
+    store_pairs,
+    transpose,
+)
+from .simd.vectors import LANES, Vec, bits_float, cast, float_bits, floor, least, most, nearest
 
 TILE_PITCH = 18  # columns, two of them spare, so that bands fall in different cache sets
 _ROUNDER = 1.5 * 2**23  # a float32 that this is added to has its nearest whole number in its low bits

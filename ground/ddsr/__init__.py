@@ -3,8 +3,8 @@
 PyTorch is loaded only by the modules that compute, so cameras and frames can be read without it.
 """
 
-from ...common.extras import require
+from ...common.base.extras import check_stream
 
 
 def require_extra(job: str) -> None:
-    require(job, "torch", "safetensors", "imagecodecs", "tifffile")
+    check_stream(job, "torch", "safetensors", "imagecodecs", "tifffile")

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ...common.base.inputs import check_file, naming, reading
 from ...common.errors import InputError
-from ...common.inputs import check_file, naming, reading
-from .bands import SPACING, WAVELENGTHS, check_cover, in_nanometres, resampling
+from .imaging.bands import SPACING, WAVELENGTHS, check_cover, in_nanometres, resampling
 
 CIE_1931 = "cie1931"
 XYZ_TO_SRGB = np.array([[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.2040, 1.0570]])

@@ -8,29 +8,29 @@ from pathlib import Path
 
 import numpy as np
 
-from ...common.companions import MAX_FRAMES, Companion, Pose, companion_key, image_suffix
+from ...common.base.inputs import check_file, naming
+from ...common.base.outputs import write_file
+from ...common.container.frames import MAX_FRAMES, CameraInfo, Companion, companion_key, image_suffix
+from ...common.container.packet_set import PacketSet
 from ...common.errors import CubelinkError, InputError
-from ...common.inputs import check_file, naming
-from ...common.outputs import write_file
-from ..gaps import partial_files
-from ..shares import Shares
-from .bands import BANDS
+from ..export.partial import partial_files
 from .cameras import normalised
 from .encodings import ENCODINGS
 from .files import Shot, upsample_file
 from .guide import GuideError
+from .imaging.bands import BANDS
 from .options import Sampling
 
 FOLDER = "frames"  # in a station's own, so that no estimate lies among measured cubes
 _log = logging.getLogger(__name__)
 
 
-def extract_frames(stream: Path, folder: Path) -> list[tuple[Path, Pose]]:
+def extract_frames(stream: Path, folder: Path) -> list[tuple[Path, CameraInfo]]:
     """Write each frame that has arrived as NAME.frame-1.jpg and so on. No other file is replaced."""
     check_file(stream)
-    frames: list[tuple[Path, Pose]] = []
+    frames: list[tuple[Path, CameraInfo]] = []
     with naming(stream):
-        shares = Shares(stream)
+        shares = PacketSet(stream)
         for number in range(MAX_FRAMES):
             if (body := shares.body(companion_key(number))) is not None:
                 companion = Companion.unpack(body)
@@ -56,7 +56,7 @@ def _keep(image: bytes, stem: Path, first: int, taken: list[Path]) -> Path:
     return path
 
 
-def shot_of(path: Path, pose: Pose) -> Shot:
+def shot_of(path: Path, pose: CameraInfo) -> Shot:
     with naming(path):
         if len(pose.response) not in (0, 3 * BANDS) or pose.encoding not in ("", *ENCODINGS):
             raise InputError("the camera that came with it is malformed")
@@ -64,9 +64,9 @@ def shot_of(path: Path, pose: Pose) -> Shot:
     return Shot(path, response, ENCODINGS.get(pose.encoding), pose.offset)
 
 
-def pose_of(shot: Shot) -> Pose:
+def pose_of(shot: Shot) -> CameraInfo:
     response = () if shot.response is None else tuple(shot.response.ravel().tolist())
-    return Pose(response, shot.encoding.name if shot.encoding else "", shot.offset)
+    return CameraInfo(response, shot.encoding.name if shot.encoding else "", shot.offset)
 
 
 def cube_beside(stream: Path) -> Path | None:

@@ -8,19 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-from ...common.envi import Layout, format_header
+from ...common.base.inputs import naming
+from ...common.base.outputs import atomic_outputs, check_room, check_targets
+from ...common.cube.fields import braced, canonical, items, listed, lookup, number_text, numbers_of
+from ...common.cube.georeference import GRID_FIELDS, TRANSFORM, transform_of
 from ...common.errors import InputError, OptionError
-from ...common.fields import braced, canonical, items, listed, lookup, number_text, numbers_of
 from ...common.files import scene_files
-from ...common.inputs import naming
-from ...common.outputs import atomic_outputs, check_room, check_targets
-from ...common.placement import GRID_FIELDS, TRANSFORM, transform_of
-from ..writers import check_unshadowed, cube_files, write_envi
-from .bands import BANDS, SPACING, WAVELENGTHS, Visible
+from ...common.formats.envi import Layout, format_header
+from ..export.writers import check_unshadowed, cube_files, write_envi
 from .cameras import photo_response
 from .encodings import SRGB, Encoding
 from .frames import Frame, read_frame
 from .guide import Guide, GuideError, Offset
+from .imaging.bands import BANDS, SPACING, WAVELENGTHS, Visible
 from .options import Sampling
 
 _UNIT_FIELDS = ("data units", "reflectance scale factor")
@@ -92,7 +92,7 @@ def upsample_file(
         shared |= _guide_fields(guide, cube, shot.offset)
         units = _units(cube) | {"cubelink exposure": _numbers(fitted.response.sum(axis=1))}
     # PyTorch is slow to load, so refusals come first.
-    from .devices import using_threads
+    from .diffusion.devices import using_threads
     from .reconstruction import Reconstruction
 
     with naming(shot.path):

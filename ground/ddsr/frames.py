@@ -10,14 +10,14 @@ from PIL import ExifTags, Image
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
-from ...common.companions import image_suffix
+from ...common.base.extras import check_stream
+from ...common.base.inputs import check_file, naming, reading
+from ...common.container.frames import image_suffix
+from ...common.cube.scene import MAX_SAMPLES
 from ...common.errors import CubelinkError, InputError
-from ...common.extras import require
-from ...common.inputs import check_file, naming, reading
-from ...common.scene import MAX_SAMPLES
 from .encodings import GAMMA, LINEAR, SRGB, Encoding
-from .jpeg import BLOCK, Jpeg
-from .profiles import read_profile
+from .imaging.jpeg import BLOCK, Jpeg
+from .imaging.profiles import read_profile
 
 MAX_PIXELS = 1 << 28
 _COPY_LINES = 256
@@ -120,7 +120,7 @@ def _jpeg(file: io.BufferedIOBase) -> Frame:
 
 
 def _png(file: io.BufferedIOBase) -> Frame:
-    require("reading a PNG frame", "imagecodecs")  # Pillow would cut 16 bits to 8
+    check_stream("reading a PNG frame", "imagecodecs")  # Pillow would cut 16 bits to 8
     from imagecodecs import png_decode
 
     image: Image.Image = PngImageFile(file)  # type: ignore[arg-type]
@@ -136,7 +136,7 @@ def _png(file: io.BufferedIOBase) -> Frame:
 
 
 def _tiff(file: io.BufferedIOBase) -> Frame:
-    require("reading a TIFF frame", "tifffile", "imagecodecs")
+    check_stream("reading a TIFF frame", "tifffile", "imagecodecs")
     from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile
 
     with TiffFile(file, name="frame") as tiff:  # type: ignore[arg-type]

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ...common.errors import InputError
-from .bands import BANDS, Visible
+from .diffusion.scenery import Moments, gain_of
 from .encodings import Encoding
 from .frames import Frame
-from .scenery import Moments, gain_of
+from .imaging.bands import BANDS, Visible
 
 Offset = tuple[int, int]  # the cube's line and sample at the frame's first pixel
 MIN_OVERLAP = 64

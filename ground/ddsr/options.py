@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...common.errors import OptionError
-from .schedule import CROWDING, STEPS
+from .diffusion.schedule import CROWDING, STEPS
 
 SAMPLERS = ("posterior", "simple", "noise", "jpeg")
 MAX_SAMPLES = 256

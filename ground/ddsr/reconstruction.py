@@ -6,20 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ...common.errors import InputError, OptionError
-from .bands import BANDS
-from .corrections import CORRECTIONS, Degradation
-from .devices import best_device
+from .diffusion.corrections import CORRECTIONS, Degradation
+from .diffusion.devices import best_device
+from .diffusion.network import gaussian_denoiser
+from .diffusion.prior import Prior
+from .diffusion.sampler import Denoise, mirrored_noises, sample
+from .diffusion.scenery import Moments, frame_prior, likely_spectra
+from .diffusion.schedule import timesteps
+from .diffusion.weights import SHIPPED, read_weights
 from .encodings import Encoding
 from .frames import Frame
 from .guide import Bend, Guide
-from .network import gaussian_denoiser
-from .noise import estimate_noise
+from .imaging.bands import BANDS
+from .imaging.noise import estimate_noise
 from .options import Sampling
-from .prior import Prior
-from .sampler import Denoise, mirrored_noises, sample
-from .scenery import Moments, frame_prior, likely_spectra
-from .schedule import timesteps
-from .weights import SHIPPED, read_weights
 
 _SURVEY_PIXELS = 1 << 18
 _COLOUR_ERROR = 0.008  # about what JPEG adds to the colours of a frame

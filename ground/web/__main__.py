@@ -12,8 +12,8 @@ import waitress
 from threadpoolctl import threadpool_limits
 
 from .app import create_app
+from .catalogue import Catalogue
 from .launch import figure_files
-from .shelf import Shelf
 
 _THREADS = 8  # more than a browser's connections, so that figures never queue behind pictures
 
@@ -23,7 +23,7 @@ def main(descriptor: str, *paths: str) -> None:
     threadpool_limits(1)
     os.nice(19)  # it gets only the time that reception leaves; threads started from here on inherit this
     logging.getLogger("waitress").setLevel(logging.ERROR)
-    app = create_app(Shelf(out, dict(zip(folders, figure_files(scratch, len(folders)), strict=True))))
+    app = create_app(Catalogue(out, dict(zip(folders, figure_files(scratch, len(folders)), strict=True))))
     options = dict(sockets=[socket.socket(fileno=int(descriptor))], threads=_THREADS, max_request_body_size=1)
     threading.Thread(target=waitress.serve, args=[app], kwargs=options, daemon=True).start()
     sys.stdin.read()

@@ -6,12 +6,12 @@ from typing import Any
 import prometheus_client
 from flask import Flask, Response, abort, request, send_file
 
+from ...common.base.strict_json import strict_json
 from ...common.errors import CubelinkError, OptionError
-from ...common.strict_json import strict_json
+from .catalogue import Catalogue
 from .estimates import Estimate, is_estimate
 from .launch import HOST
 from .metrics import StationCollector
-from .shelf import Shelf
 from .view import View
 
 _PATIENCE_SECONDS = 0.5  # so that the link's figures go on while a large folder is first read
@@ -23,7 +23,7 @@ _HEADERS = {
 }
 
 
-def create_app(shelf: Shelf) -> Flask:
+def create_app(shelf: Catalogue) -> Flask:
     app = Flask(__name__, static_folder="data", static_url_path="/static")
     # Any other name is that of a site which has pointed itself at this machine to read it through a browser.
     app.config["TRUSTED_HOSTS"] = [HOST, "localhost"]

@@ -6,8 +6,8 @@ from typing import Any
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from ..figures import STATES
-from .shelf import Shelf
+from ..station.telemetry import STATES
+from .catalogue import Catalogue
 
 _Family = type[CounterMetricFamily] | type[GaugeMetricFamily]
 _OF_LINK: list[tuple[str, _Family, str, str]] = [
@@ -36,7 +36,7 @@ _OF_SCENE = [
 
 
 class StationCollector(Collector):
-    def __init__(self, shelf: Shelf) -> None:
+    def __init__(self, shelf: Catalogue) -> None:
         self._shelf = shelf
 
     def collect(self) -> Iterator[Metric]:

@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from ..compare import holds_data
+from ...common.cube.nodata import holds_data
 
 QUICKLOOK_SIDES = 4096, 1024  # the most lines and samples; a larger scene is thinned
 THUMBNAIL_SIDES = 128, 128

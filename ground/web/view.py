@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..spectra import SpectralAxis, nanometres_of, rgb_bands
-from ..stream import Coverage, Stream
+from ..decoder.stream import Coverage, Stream
+from ..plots.axes import SpectralAxis, nanometres_of, rgb_bands
 from .quicklook import QUICKLOOK_SIDES, THUMBNAIL_SIDES, as_floats, png_of, steps_of
 
 _LONGEST_FIELD = 400

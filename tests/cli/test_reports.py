@@ -8,14 +8,14 @@ import spectral
 from PIL import Image
 from scipy.stats import spearmanr
 
-from cubelink.common.catalogue import DEFAULT
-from cubelink.common.model import shipped_model
-from cubelink.common.scene import Scene
+from cubelink.common.codec.model import shipped_model
+from cubelink.common.container.models import DEFAULT
+from cubelink.common.cube.scene import Scene
 from cubelink.ground import decode
-from cubelink.ground.analyses import Analyses
 from cubelink.ground.compare import compare
-from cubelink.ground.comparison_report import comparison_report
-from cubelink.ground.error_map import ErrorMap
+from cubelink.ground.metrics.downstream import Analyses
+from cubelink.ground.metrics.error_map import ErrorMap
+from cubelink.ground.plots.report import comparison_report
 from cubelink.onboard import encode
 
 

@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from cubelink.cli.contest import judge, size_ratios
-from cubelink.common.catalogue import DEFAULT, FOLDER, RAW_BANDS
-from cubelink.common.scene import Scene
+from cubelink.common.container.models import DEFAULT, FOLDER, RAW_BANDS
+from cubelink.common.cube.scene import Scene
+from cubelink.workflows.evaluate_model import judge, size_ratios
 
 COMPONENTS, BANDS = FOLDER / f"{DEFAULT}.clm", FOLDER / f"{RAW_BANDS}.clm"
 

@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from cubelink.common import CubelinkError
-from cubelink.common.packets import Key, Kind, Packet, scan
+from cubelink.common.container.packets import Key, Kind, Packet, scan
 from cubelink.ground import Stream
 
 

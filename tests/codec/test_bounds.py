@@ -53,7 +53,7 @@ def valid_errors(cube, rebuilt, nodata):
     assert (rebuilt.shape, rebuilt.dtype) == (cube.shape, cube.dtype)
     with np.errstate(invalid="ignore"):
         values, back = cube.astype(np.float64), rebuilt.astype(np.float64)
-        special = ~(np.abs(values) < (2.0**126 if cube.itemsize == 4 else 2.0**400)) | (values == nodata)
+        special = ~(np.abs(values) < (2.0**122 if cube.itemsize == 4 else 2.0**400)) | (values == nodata)
     assert cube[special].tobytes() == rebuilt[special].tobytes()
     assert np.isfinite(back[~special]).all() and not (back[~special] == nodata).any()
     return np.where(special, 0, values), np.where(special, 0, back) - np.where(special, 0, values)

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from cubelink.common import InputError, OptionError
-from cubelink.common.catalogue import RAW_BANDS
+from cubelink.common.codec.model import shipped_model
+from cubelink.common.container.models import RAW_BANDS
+from cubelink.common.cube.scene import Scene
 from cubelink.common.fidelity import Fidelity
-from cubelink.common.model import shipped_model
-from cubelink.common.scene import Scene
 from cubelink.ground import Stream, decode
-from cubelink.onboard import Settings, encode, encode_packets, encoder
+from cubelink.onboard import Settings, encode, encode_packets
+from cubelink.onboard.encoder import pipeline as encoder
 
 
 def snr_of(cube, rebuilt, valid=True):

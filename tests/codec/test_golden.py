@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cubelink.common.kernels.vectors import FEATURES
-from cubelink.common.packets import VERSION
+from cubelink.common.container.packets import VERSION
+from cubelink.common.kernels.simd.vectors import FEATURES
 from cubelink.ground import Stream, decode
 
 from . import reference

@@ -5,10 +5,17 @@ import itertools
 import numpy as np
 import pytest
 
-from cubelink.common.blocks import Groups
-from cubelink.common.catalogue import DEFAULT, RAW_BANDS
-from cubelink.common.exact import samples_checksum
-from cubelink.common.grid import Grid
+from cubelink.common.codec.blocks import Groups
+from cubelink.common.codec.coefficients import Levels
+from cubelink.common.codec.grid import Grid
+from cubelink.common.codec.masks import measure_errors, survey_nodata
+from cubelink.common.codec.model import shipped_model
+from cubelink.common.codec.residual import samples_checksum
+from cubelink.common.codec.verbatim import Verbatim
+from cubelink.common.codec.words import Words
+from cubelink.common.codec.workspace import Workspace
+from cubelink.common.container.models import DEFAULT, RAW_BANDS
+from cubelink.common.cube.interleave import AXES, empty_cube
 from cubelink.common.kernels import quantisers
 from cubelink.common.kernels.integers import pack_integers, unpack_integers
 from cubelink.common.kernels.observations import MEANS, NEXT_STATES, Coding
@@ -16,14 +23,7 @@ from cubelink.common.kernels.pixels import ABOVE, LEFT, find_repeats, gather_run
 from cubelink.common.kernels.products import orthonormalise
 from cubelink.common.kernels.projection import fill_holes, project
 from cubelink.common.kernels.spectral import Forward, analyse
-from cubelink.common.layouts import AXES, empty_cube
-from cubelink.common.levels import Levels
-from cubelink.common.model import shipped_model
-from cubelink.common.nodata import measure_errors, survey_nodata
-from cubelink.common.verbatim import Verbatim
-from cubelink.common.words import Words
-from cubelink.common.workspace import Workspace
-from cubelink.onboard.spectrum import Spectrum
+from cubelink.onboard.encoder.klt import Klt
 
 from . import reference, reference_entropy
 
@@ -204,7 +204,7 @@ class TestOnEachLayout:
 def test_missing_bands_get_their_conditional_mean(pines, random):
     pixels = pines[::4, ::4, ::10].reshape(-1, 20).astype(float)
     mean, covariance, missing = pixels.mean(0), np.cov(pixels.T), random.random((30, 20)) < 0.2
-    inferred = Spectrum.of(mean, covariance).infer(pixels[:30], missing)
+    inferred = Klt.of(mean, covariance).infer(pixels[:30], missing)
     for own, pixel, gone in zip(inferred, pixels, missing, strict=False):
         weights = np.linalg.solve(covariance[~gone][:, ~gone], (pixel - mean)[~gone])
         np.testing.assert_allclose(own, mean + covariance[:, ~gone] @ weights, atol=1)

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from cubelink.common import IncompleteError, ModelError, OutputError, StreamError
-from cubelink.common.header import Header
-from cubelink.common.packets import MODEL_KEY, SCENE_KEY, Key, Kind, Layer, Packet, scan
+from cubelink.common.container.header import Header
+from cubelink.common.container.packets import MODEL_KEY, SCENE_KEY, Key, Kind, Layer, Packet, scan
 from cubelink.ground import Stream, decode
 from cubelink.onboard import encode
 

@@ -3,7 +3,7 @@ import pytest
 from spectral.io import envi
 
 from cubelink.common import InputError
-from cubelink.common.fields import lookup, wavelengths_of
+from cubelink.common.cube.fields import lookup, wavelengths_of
 from cubelink.common.files import open_scene
 from cubelink.common.sample import sample_path
 

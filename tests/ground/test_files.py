@@ -5,9 +5,9 @@ import pytest
 from spectral.io import envi
 
 from cubelink.common import IncompleteError, OptionError, OutputError
+from cubelink.common.container.packets import MARGINS_KEY, Kind, Layer, scan
 from cubelink.common.fidelity import Fidelity
 from cubelink.common.files import open_scene
-from cubelink.common.packets import MARGINS_KEY, Kind, Layer, scan
 from cubelink.ground import decode
 from cubelink.ground.files import decode_file, open_stream
 from cubelink.onboard import Settings

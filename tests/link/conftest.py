@@ -8,21 +8,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cubelink.common import messages
 from cubelink.common.fidelity import Fidelity
 from cubelink.common.files import open_scene
-from cubelink.ground.publisher import Publisher
-from cubelink.ground.radio import radios_of
-from cubelink.ground.scenario import Scenario
-from cubelink.ground.simulation import Simulation
-from cubelink.ground.station import Station
-from cubelink.ground.store import Store
+from cubelink.common.link import messages
+from cubelink.ground.publish.publisher import Publisher
+from cubelink.ground.simulator.radio import radios_of
+from cubelink.ground.simulator.scenario import Scenario
+from cubelink.ground.simulator.simulation import Simulation
+from cubelink.ground.station.receiver import Station
+from cubelink.ground.station.store import Store
 from cubelink.onboard import Settings
-from cubelink.onboard.intake import Intake
-from cubelink.onboard.pacing import LinkSettings
-from cubelink.onboard.sender import Sender
-from cubelink.onboard.spool import Spool
-from cubelink.onboard.timetable import Timetable
+from cubelink.onboard.ingest.ingest import Intake
+from cubelink.onboard.sender.pacing import LinkSettings
+from cubelink.onboard.sender.sender import Sender
+from cubelink.onboard.service.simulated import SimulatedSpacecraft
+from cubelink.onboard.spool.spool import Spool
 
 # It only keeps a broken test from hanging. Upsampling gives way to all else, so on a busy machine it crawls.
 PATIENCE = 200
@@ -146,7 +146,7 @@ class Downlink(ExitStack):
         names, link = [radio.name for radio in self.radios], LinkSettings(self.scenario.link_rate)
         self.sender = Sender(self.spool, names, link, self.priority, self.arrivals.append, len(self.sent))
         self.intake = Intake(self.spool, self.settings, self.options)
-        spacecraft = Timetable(self.sender, self.intake, [(0, file) for file in self.files])
+        spacecraft = SimulatedSpacecraft(self.sender, self.intake, [(0, file) for file in self.files])
 
         def next_message(number, now):
             if data := self.sender.next_message(number, now):

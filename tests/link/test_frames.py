@@ -8,23 +8,23 @@ import sys
 import numpy as np
 import pytest
 
-from cubelink.common import messages
-from cubelink.common.companions import Pose, companion_key, is_companion
+from cubelink.common.container.frames import CameraInfo, companion_key, is_companion
+from cubelink.common.container.packets import Packet
 from cubelink.common.files import open_scene
-from cubelink.common.packets import Packet
+from cubelink.common.link import messages
 from cubelink.common.sample import sample_path
-from cubelink.ground.ddsr.bands import Visible
 from cubelink.ground.ddsr.cameras import camera_response
 from cubelink.ground.ddsr.companions import extract_frames
-from cubelink.ground.ddsr.rendering import photograph
-from cubelink.ground.publisher import Publisher
+from cubelink.ground.ddsr.imaging.bands import Visible
+from cubelink.ground.ddsr.imaging.rendering import photograph
+from cubelink.ground.publish.publisher import Publisher
 from cubelink.onboard import encode
-from cubelink.onboard.companions import Attachment
-from cubelink.onboard.sources import FileOptions
-from cubelink.onboard.watch import Watch
+from cubelink.onboard.ingest.frames import Attachment
+from cubelink.onboard.ingest.sources import FileOptions
+from cubelink.onboard.ingest.watch import Watch
 
 LATE = {"station": [(5, 10**6)]}
-POSE = Pose((0.5,) * 93, "linear", (3, -4))
+POSE = CameraInfo((0.5,) * 93, "linear", (3, -4))
 
 
 def framed(*patterns, pose=POSE):
@@ -104,7 +104,7 @@ def test_a_whole_cube_is_shown_at_once_but_its_scene_waits_for_a_lost_frame(
 def test_another_frame_or_pose_makes_another_scene(downlink, save, shoot, cube, tmp_path):
     link = downlink([save(cube)])
     shoot()
-    for size, pose in ((10, POSE), (10, POSE), (11, POSE), (11, Pose())):
+    for size, pose in ((10, POSE), (10, POSE), (11, POSE), (11, CameraInfo())):
         shoot(size=size)
         link.options = framed("{name}.jpg", pose=pose)
         link.restart_sender()

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from cubelink.common.container.packets import SCENE_KEY, Key, Kind, Packet
 from cubelink.common.files import open_scene
-from cubelink.common.packets import SCENE_KEY, Key, Kind, Packet
 
 KEYS = [SCENE_KEY, *(Key(layer, 0, kind) for layer in range(2) for kind in (Kind.BASIS, Kind.STRIP))]
 PACKETS = [Packet(key, bytes([number]) * 30, 7) for number, key in enumerate(KEYS)]

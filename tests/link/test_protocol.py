@@ -10,13 +10,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cubelink.common import messages
-from cubelink.common.catalogue import DEFAULT
+from cubelink.common.codec.model import shipped_model
+from cubelink.common.container.models import DEFAULT
+from cubelink.common.container.packets import Layer
 from cubelink.common.errors import LinkError
-from cubelink.common.model import shipped_model
-from cubelink.common.packets import Layer
+from cubelink.common.link import messages
 from cubelink.ground import Stream, decode
-from cubelink.onboard import encode, intake
+from cubelink.onboard import encode
+from cubelink.onboard.ingest import ingest as intake
 
 LATE = {"station": [(5, 10**6)]}
 

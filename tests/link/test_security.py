@@ -5,12 +5,12 @@ import pytest
 import zmq
 import zmq.auth
 
-from cubelink.common.addresses import DEFAULT_ADDRESS, Address
 from cubelink.common.errors import InputError, OptionError, OutputError
-from cubelink.common.keys import read_key_pair, read_public_keys, write_key_pair
-from cubelink.common.messages import MAX_MESSAGE
-from cubelink.ground.listener import Gate
-from cubelink.onboard.connection import Destination
+from cubelink.common.link.messages import MAX_MESSAGE
+from cubelink.common.zeromq.addresses import DEFAULT_ADDRESS, Address
+from cubelink.common.zeromq.keys import read_key_pair, read_public_keys, write_key_pair
+from cubelink.ground.service.zeromq import ListenOptions
+from cubelink.onboard.service.zeromq import Destination
 
 
 @pytest.fixture
@@ -22,16 +22,19 @@ def keys(tmp_path):
     "text", [DEFAULT_ADDRESS, "localhost:5755", "TCP://127.8.0.1:1", "[::1]:80", "ipc://link"]
 )
 def test_loopback_needs_no_keys(text):
-    assert Gate(Address.parse(text)).address.is_local and Destination(Address.parse(text)).address.is_local
+    assert (
+        ListenOptions(Address.parse(text)).address.is_local
+        and Destination(Address.parse(text)).address.is_local
+    )
 
 
 @pytest.mark.parametrize("host", ["*", "0.0.0.0", "192.0.2.1", "[::]", "eth0", "127.0.0.1.example", "127.1"])
 def test_any_other_address_needs_keys_before_a_socket_is_made(keys, host):
     address = Address.parse(f"tcp://{host}:5755", bind=True)
-    for make in (Gate, Destination, lambda address: Gate(address, keys["ground"])):
+    for make in (ListenOptions, Destination, lambda address: ListenOptions(address, keys["ground"])):
         with pytest.raises(OptionError, match="needs keys"):
             make(address)
-    assert Gate(address, keys["ground"], frozenset([keys["sat"].public])).address == address
+    assert ListenOptions(address, keys["ground"], frozenset([keys["sat"].public])).address == address
 
 
 @pytest.mark.parametrize(

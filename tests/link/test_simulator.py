@@ -8,9 +8,9 @@ from scipy.io import savemat
 
 from cubelink.common.errors import InputError, OptionError
 from cubelink.ground import decode
-from cubelink.ground.channel import Channel
 from cubelink.ground.compare import compare
-from cubelink.ground.scenario import Passes, Scenario, load_scenario
+from cubelink.ground.simulator.channel import Channel
+from cubelink.ground.simulator.scenario import Passes, Scenario, load_scenario
 from cubelink.onboard import encode
 
 ALWAYS = Passes([(0, math.inf)])

@@ -12,10 +12,10 @@ from scipy.io import savemat
 from cubelink.common.files import Choice, open_scene
 from cubelink.ground import Stream, decode
 from cubelink.onboard import encode
-from cubelink.onboard.instrument import Instrument
-from cubelink.onboard.journal import Journal
-from cubelink.onboard.sources import FileOptions, Source, name_of
-from cubelink.onboard.watch import Watch
+from cubelink.onboard.ingest.instrument import Instrument
+from cubelink.onboard.ingest.journal import Journal
+from cubelink.onboard.ingest.sources import FileOptions, Source, name_of
+from cubelink.onboard.ingest.watch import Watch
 
 
 def test_a_watched_cube_is_taken_once_and_only_when_it_is_whole(make_envi, cube, tmp_path, caplog):

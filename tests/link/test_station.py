@@ -10,17 +10,17 @@ import numpy as np
 import pytest
 import xxhash
 
-from cubelink.common import messages
+from cubelink.common.cube.scene import Scene
 from cubelink.common.errors import LinkError
-from cubelink.common.messages import Backlog, Fragment, Label, Poll, Question, Standing
-from cubelink.common.scene import Scene
-from cubelink.ground import publisher as publishing
-from cubelink.ground import station as machine
-from cubelink.ground import store as storing
-from cubelink.ground.names import safe_name, scene_paths
-from cubelink.ground.publisher import Publisher
-from cubelink.ground.station import Station
-from cubelink.ground.store import Store
+from cubelink.common.link import messages
+from cubelink.common.link.messages import Backlog, Fragment, Label, Poll, Question, Status
+from cubelink.ground.publish import publisher as publishing
+from cubelink.ground.publish.names import safe_name, scene_paths
+from cubelink.ground.publish.publisher import Publisher
+from cubelink.ground.station import receiver as machine
+from cubelink.ground.station import store as storing
+from cubelink.ground.station.receiver import Station
+from cubelink.ground.station.store import Store
 from cubelink.onboard import Settings, encode, encode_packets
 
 ID = bytes(12)
@@ -45,7 +45,7 @@ class Ground:
     def deliver(self, data, name="scene", scene=ID):
         self.ask(scene=scene, name=name)
         self.give(0, data, scene)
-        assert self.ask(scene=scene, size=len(data)).answers[0].standing == Standing.WHOLE
+        assert self.ask(scene=scene, size=len(data)).answers[0].standing == Status.WHOLE
 
 
 @pytest.fixture
@@ -70,7 +70,7 @@ def test_bytes_that_are_held_are_never_overwritten(ground):
 
 def test_fragments_of_a_scene_without_a_label_are_dropped(ground):
     ground.give(0, b"data")
-    assert ground.ask([0, 4]).answers[0].standing == Standing.UNKNOWN
+    assert ground.ask([0, 4]).answers[0].standing == Status.UNKNOWN
     assert not ground.store.path(ID).exists()
 
 
@@ -193,7 +193,7 @@ def test_too_many_unfinished_scenes_make_the_oldest_a_share(ground, cube, tmp_pa
         ("s0.partial.hdr", True),
         ("s1.partial.hdr", False),
     ]
-    assert ground.ask(scene=b"another one!", name="new").answers[0].standing == Standing.OPEN
+    assert ground.ask(scene=b"another one!", name="new").answers[0].standing == Status.OPEN
 
 
 def test_an_unfinished_scene_is_shown_once_it_has_gone_quiet(ground, cube):

@@ -1,0 +1,105 @@
+"""The command `receive`."""
+
+import signal
+import threading
+from contextlib import closing, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from ..common.zeromq.addresses import DEFAULT_ADDRESS, Address
+from ..ground.ddsr import require_extra
+from . import options
+from .console import say, warn
+from .frames import Upsample, estimating
+from .link import Key
+from .status import INCOMPLETE
+from .web import FiguresFile, Web, WebPort, live_page, port_of
+
+if TYPE_CHECKING:
+    from ..ground.publish.publisher import Publication
+
+
+LISTENING = "listening on "
+
+
+def receive(
+    out: Annotated[Path, Option(metavar="DIR", help="Where the streams and the cubes go.")],
+    bind: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = DEFAULT_ADDRESS,
+    scenes: Annotated[int | None, Option(metavar="N", min=1, help="Stop when N scenes are complete.")] = None,
+    store: Annotated[
+        Path | None, Option(metavar="DIR", help="For unfinished scenes. The default is .cubelink in --out.")
+    ] = None,
+    key: Key = None,
+    allow: Annotated[
+        list[Path] | None,
+        Option(metavar="PATH", help="A sender's .key file, a folder of them, or a list of keys."),
+    ] = None,
+    upsample: Upsample = False,
+    threads: options.Threads = None,
+    web: Web = False,
+    web_port: WebPort = None,
+    figures: FiguresFile = None,
+) -> None:
+    """Run a ground station, which keeps DIR/NAME.clk and writes DIR/NAME.hdr for each scene.
+
+    A scene is NAME.partial.hdr until it is whole. After a crash, the same command resumes.
+    """
+    from ..common.zeromq.keys import read_key_pair, read_public_keys
+    from ..ground.service import receive as reception
+    from ..ground.service.zeromq import ListenOptions, listening
+    from ..ground.station.records import State
+    from ..ground.station.store import Store
+
+    gate = ListenOptions(
+        Address.parse(bind, bind=True),
+        read_key_pair(key) if key else None,
+        frozenset(read_public_keys(allow or [])),
+    )
+    if upsample:
+        require_extra("--upsample")
+    stop = _stop_on_signal()
+
+    def tell(publication: "Publication") -> None:
+        _tell_publication(publication)
+        estimate(publication.name)
+
+    with (
+        listening(gate) as listener,
+        live_page(port_of(web, web_port), out, [out]) as (shown,),
+        closing(Store(out, store)) as opened,
+        estimating(out, stop) if upsample else nullcontext(lambda name: None) as estimate,
+    ):
+        warn(LISTENING + listener.address)
+        ended = reception.receive(
+            opened,
+            listener,
+            scenes=scenes,
+            threads=threads,
+            on_publication=tell,
+            stop=stop,
+            figures=shown or figures,
+        )
+    if scenes and (not ended or State.INCOMPLETE in ended):
+        raise Exit(INCOMPLETE)
+
+
+def _stop_on_signal() -> threading.Event:
+    """The first signal lets the station bring its files up to date. A second ends it at once."""
+    stop = threading.Event()
+
+    def handle(number: int, frame: object) -> None:
+        stop.set()
+        signal.signal(number, signal.SIG_DFL)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+    return stop
+
+
+def _tell_publication(publication: "Publication") -> None:
+    if publication.final:
+        say(f"{publication.path}: {publication.remark}" if publication.remark else publication.path)
+    else:
+        warn(f"{publication.path} so far: {publication.remark}")

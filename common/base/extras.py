@@ -1,0 +1,27 @@
+"""Libraries that only some jobs need, and how to get one that is missing."""
+
+from importlib.util import find_spec
+
+from ..errors import CubelinkError
+
+_EXTRAS = {
+    "flask": "web",
+    "h5py": "formats",
+    "imagecodecs": "ddsr",
+    "netCDF4": "formats",
+    "prometheus_client": "web",
+    "rasterio": "formats",
+    "safetensors": "ddsr",
+    "tifffile": "ddsr",
+    "torch": "ddsr",
+    "waitress": "web",
+}
+
+
+def check_stream(job: str, *modules: str) -> None:
+    for module in modules:
+        if find_spec(module) is None:
+            raise CubelinkError(
+                f"{job} needs {module}, which is not installed."
+                f' In cubelink\'s folder, run: pip install ".[{_EXTRAS[module]}]"'
+            )

@@ -1,0 +1,1 @@
+"""The link's messages, without any socket."""

@@ -1,0 +1,1 @@
+"""The link's ZeroMQ sockets, addresses and keys."""

@@ -1,0 +1,1 @@
+"""DDSR's network, prior and sampler."""

@@ -1,0 +1,1 @@
+"""How a camera turns spectra into a frame. It needs no PyTorch."""

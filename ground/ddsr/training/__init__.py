@@ -1,0 +1,1 @@
+"""Training DDSR's weights."""

@@ -1,0 +1,1 @@
+"""Packets in, a cube out. Start at stream.py."""

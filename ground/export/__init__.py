@@ -1,0 +1,1 @@
+"""Writers of decoded cubes, with their fields and their place on the map."""

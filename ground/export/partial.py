@@ -1,0 +1,97 @@
+"""What an incomplete cube lacks: the mask and the report that stand beside it."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ...common.base.outputs import Output
+from ...common.container.packets import Layer
+from ...common.cube.fields import braced, canonical
+from ...common.formats.envi import Layout
+from ..decoder.selection import Selection
+from ..decoder.stream import Coverage, Stream
+from .fields import MAP_FIELDS
+from .writers import cube_files, write_envi
+
+LAYER_NAMES = tuple(layer.name.lower() for layer in Layer)
+_MASK_LINES = 256
+
+
+@dataclass(frozen=True)
+class Gaps:
+    runs: list[Coverage]  # over the lines asked for, in the scene's numbering
+    lacks_margins: bool
+
+    @classmethod
+    def of(cls, stream: Stream, selection: Selection) -> "Gaps":
+        runs: list[Coverage] = []
+        for run in stream.coverage():
+            lines = range(
+                max(run.lines.start, selection.lines.start), min(run.lines.stop, selection.lines.stop)
+            )
+            run = Coverage(lines, min(run.layers, selection.layers), min(run.expected, selection.layers))
+            if lines and runs and (runs[-1].layers, runs[-1].expected) == (run.layers, run.expected):
+                runs[-1] = replace(run, lines=range(runs[-1].lines.start, lines.stop))
+            elif lines:
+                runs.append(run)
+        return cls(runs, selection.is_whole and stream.header.has_margins and not any(stream.margins()))
+
+    def __bool__(self) -> bool:
+        return self.lacks_margins or self.short_lines > 0
+
+    @property
+    def short_lines(self) -> int:
+        return sum(len(run.lines) for run in self.runs if run.layers < run.expected)
+
+    @property
+    def empty_lines(self) -> int:
+        return sum(len(run.lines) for run in self.runs if run.layers == 0)
+
+    def __str__(self) -> str:
+        if not self.short_lines:
+            return "the bytes that stood before and after the samples are missing"
+        total = sum(len(run.lines) for run in self.runs)
+        return f"{self.short_lines:,} of {total:,} lines lack a layer, and {self.empty_lines:,} have none"
+
+    def report(self) -> dict[str, object]:
+        runs = [
+            {
+                "start": run.lines.start,
+                "stop": run.lines.stop,
+                "layers": LAYER_NAMES[: run.layers],
+                "missing": LAYER_NAMES[run.layers : run.expected],
+            }
+            for run in self.runs
+        ]
+        return {"complete": not self, "margins_missing": self.lacks_margins, "lines": runs}
+
+    def write(self, outputs: list[Output], shape: tuple[int, int, int], fields: dict[str, str]) -> None:
+        """Fill the first three of `partial_files`."""
+        report, data, header = outputs[:3]
+        report.write(json.dumps(self.report(), indent=2).encode() + b"\n")
+        names = ["nothing", *(" + ".join(LAYER_NAMES[: layer + 1]) for layer in Layer)]
+        mask_fields = {
+            "description": "{How many layers each pixel of the partial cube has}",
+            "file type": "ENVI Classification",
+            "classes": str(len(names)),
+            "class names": braced(names),
+            "class lookup": braced([0, 0, 0, 230, 97, 1, 253, 184, 99, 255, 255, 255]),
+        } | {key: value for key, value in fields.items() if canonical(key) in MAP_FIELDS}
+        layout = Layout((shape[0], shape[1], 1), np.dtype(np.uint8), "bsq")
+        write_envi(data, header, layout, mask_fields, self._mask(shape[1]))
+
+    def _mask(self, samples: int) -> Iterator[np.ndarray]:
+        for run in self.runs:
+            for done in range(0, len(run.lines), _MASK_LINES):
+                yield np.full((min(_MASK_LINES, len(run.lines) - done), samples, 1), run.layers, np.uint8)
+
+
+def partial_files(target: str | Path) -> list[Path]:
+    """What stands for `target` while it is incomplete: the report, the mask's two files, and the cube's."""
+    target = Path(target)
+    stem = f"{cube_files(target)[0].with_suffix('')}.partial"
+    cube = cube_files(Path(f"{stem}{target.suffix}"))
+    return [Path(f"{stem}.json"), *cube_files(Path(f"{stem}.mask.hdr")), *cube]

@@ -1,0 +1,1 @@
+"""Measures of what coding did to a cube."""

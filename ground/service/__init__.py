@@ -1,0 +1,1 @@
+"""The station as a process, on sockets and the real clock."""

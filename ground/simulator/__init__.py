@@ -1,0 +1,1 @@
+"""A downlink through a simulated radio: scenarios, the channel and reports."""

@@ -1,0 +1,1 @@
+"""Receiving as a state machine, and the store that keeps what arrived."""

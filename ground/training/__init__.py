@@ -1,0 +1,1 @@
+"""Training a model: U by TIPML, and its entropy tables."""

@@ -1,0 +1,1 @@
+"""A scene in, packets out. Start at pipeline.py."""

@@ -1,0 +1,1 @@
+"""Rate control: the quantiser step that meets a size or an error."""

@@ -1,0 +1,1 @@
+"""Files, watched folders and an instrument's lines, coded into the spool."""

@@ -1,0 +1,113 @@
+"""Where a spooled scene came from and how it is coded, so that a later run can take it up again."""
+
+import os
+import platform
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+import xxhash
+
+from ...common.base.inputs import reading
+from ...common.cube.scene import Scene
+from ...common.fidelity import Fidelity
+from ...common.files import Choice, open_scene, scene_files
+from ...common.formats.envi import DATA_SUFFIXES
+from ...common.link.messages import digest
+from ..settings import Settings
+from .frames import Attachment
+
+_READ_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """How a cube's file is read, and the frames that go with it."""
+
+    nodata: float | None = None
+    choice: Choice | None = None
+    frames: tuple[Attachment, ...] = ()
+
+    def open(self, path: Path) -> Scene:
+        return open_scene(path, self.nodata, self.choice)
+
+    def beside(self, path: Path) -> "FileOptions":
+        """With the frames of this very cube."""
+        return replace(self, frames=tuple(frame.beside(path, stem_of(path)) for frame in self.frames))
+
+    def files(self, path: Path) -> list[Path]:
+        return [*scene_files(path), *(frame.file for frame in self.frames)]
+
+
+class Source(msgspec.Struct, frozen=True, omit_defaults=True):
+    path: bytes  # empty for lines in a journal
+    content: bytes  # a digest of the files, frames and all
+    mode: str
+    values: tuple[float, ...]
+    effort: str
+    model: bytes  # its path; empty for the shipped one
+    nodata: float | None
+    choice: Choice | None = None
+    frames: tuple[Attachment, ...] = ()
+
+    @classmethod
+    def of(cls, path: Path | None, settings: Settings, options: FileOptions) -> "Source":
+        model = bytes(settings.model.absolute()) if settings.model else b""
+        place, content = (bytes(path), content_digest(options.files(path))) if path else (b"", b"")
+        coding = settings.fidelity.mode, settings.fidelity.values, settings.effort, model
+        return cls(place, content, *coding, options.nodata, options.choice, options.frames)
+
+    @property
+    def options(self) -> FileOptions:
+        return FileOptions(self.nodata, self.choice, self.frames)
+
+    @classmethod
+    def unpack(cls, data: bytes) -> "Source":
+        return msgspec.msgpack.decode(data, type=cls)
+
+    def pack(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+    def settings(self, threads: int | None) -> Settings:
+        model = Path(os.fsdecode(self.model)) if self.model else None
+        return Settings(Fidelity(self.mode, self.values), self.effort, model, threads)
+
+    def scene_id(self, name: str) -> bytes:
+        """Equal only where the packets are, so that a station can tell what it has of a scene sent again."""
+        model = self.settings(None).model
+        coding = self.mode, self.values, self.effort, content_digest([model] if model else []), self.nodata
+        poses = [frame.pose for frame in self.frames]
+        # The encoder's floating point may differ between machines and releases, though the decoder's cannot.
+        encoder = platform.node(), *map(version, ("cubelink", "numba", "numpy"))
+        return digest(repr((name, self.content, coding, self.choice, poses, encoder)).encode())
+
+
+def stem_of(path: Path) -> str:
+    stem = Path(scene_files(path)[0].stem)  # a header may be named after its data file, as in a.img.hdr
+    return stem.stem if stem.suffix.lower() in DATA_SUFFIXES else stem.name
+
+
+def name_of(path: Path) -> str:
+    """The name that a file's scene has on the link."""
+    return printable_name(stem_of(path))
+
+
+def printable_name(name: str) -> str:
+    return "".join(character if character.isprintable() else "_" for character in name[:200])
+
+
+def content_digest(paths: list[Path]) -> bytes:
+    state, buffer = xxhash.xxh3_128(), memoryview(bytearray(_READ_BYTES))
+    for path in paths:
+        with reading(path), path.open("rb", buffering=0) as file:
+            while size := file.readinto(buffer):
+                state.update(buffer[:size])
+            state.update(file.tell().to_bytes(8, "little"))
+    return state.digest()
+
+
+def stamp_of(paths: list[Path]) -> bytes:
+    """Changes whenever one of the files does, and costs no reading."""
+    with reading(paths[-1]):
+        return digest(repr([(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(os.stat, paths)]).encode())

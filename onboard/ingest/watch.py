@@ -1,0 +1,90 @@
+"""A watched folder, whose cubes are taken once they are whole."""
+
+import os
+import signal
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...common.base.inputs import reading
+from ...common.base.log import log
+from ...common.errors import CubelinkError, InputError
+from ...common.files import CUBE_SUFFIXES, scene_files
+from .sources import FileOptions, stamp_of
+
+SETTLE_SECONDS = 2.0
+_COMPLAIN_SECONDS = 30.0  # and after which a cube goes without the frames that it lacks
+
+
+@dataclass(slots=True)
+class _Seen:
+    files: list[Path]  # the cube's
+    frames: list[Path]  # whether they are there or not
+    stamp: bytes
+    since: float
+    taken: bool = False
+    complained: bool = False
+
+
+class Watch:
+    def __init__(self, folder: Path, options: FileOptions | None = None) -> None:
+        self.folder, self._options = folder, options or FileOptions()
+        self._seen: dict[str, _Seen] = {}
+
+    def whole_files(self, now: float) -> list[Path]:
+        """The cubes that have become whole since the last look, the oldest first."""
+        with reading(self.folder):
+            names = sorted(os.listdir(self.folder))
+        self._seen = {name: self._look(name, now) for name in names if self._is_cube(name)}
+        waiting = sorted((seen.since, name) for name, seen in self._seen.items() if not seen.taken)
+        return [self.folder / name for _, name in waiting if self._take(name, now)]
+
+    def _is_cube(self, name: str) -> bool:
+        # Copying tools write under a hidden name, and rename at the end.
+        if name[0] == "." or not name.lower().endswith(CUBE_SUFFIXES):
+            return False
+        return not any(frame.may_be(self.folder.absolute() / name) for frame in self._options.frames)
+
+    def _look(self, name: str, now: float) -> _Seen:
+        seen = self._seen.get(name)
+        try:
+            if seen and seen.taken:
+                files, frames = seen.files, seen.frames
+            else:
+                files = scene_files(path := self.folder / name)
+                frames = [frame.file for frame in self._options.beside(path).frames]
+            stamp = stamp_of([*files, *filter(os.path.isfile, frames)])
+        except InputError:
+            files, frames, stamp = [], [], b""
+        return seen if seen and seen.stamp == stamp else _Seen(files, frames, stamp, now)
+
+    def _take(self, name: str, now: float) -> bool:
+        seen = self._seen[name]
+        frames = list(filter(os.path.isfile, seen.frames))
+        if now < seen.since + (SETTLE_SECONDS if frames == seen.frames else _COMPLAIN_SECONDS):
+            return False
+        try:
+            self._options.open(self.folder / name)
+            if file := next(filter(_is_open_for_writing, [*seen.files, *frames]), None):
+                raise InputError(f"{file} is still open for writing")
+            seen.taken = bool(seen.files)
+        except CubelinkError as error:
+            if now >= seen.since + _COMPLAIN_SECONDS and not seen.complained:
+                seen.complained = True
+                log.warning("not taken yet: %s", error)
+        return seen.taken
+
+
+def _is_open_for_writing(path: Path) -> bool:
+    """A file made at its full size looks whole while its writer pauses. Linux refuses a lease on it."""
+    if sys.platform != "linux":
+        return False
+    import fcntl
+
+    with reading(path), path.open("rb") as file:
+        try:
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # the default signal would end the process
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)  # else it is another's file, or has no leases
+    return False

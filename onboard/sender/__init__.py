@@ -1,0 +1,1 @@
+"""What to send next and how fast, as a state machine without sockets or clocks."""

@@ -1,0 +1,131 @@
+"""The sender's state machine: a route to each station, all fed from one spool."""
+
+import secrets
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import partial
+
+from ...common.base.log import log
+from ..spool.records import SpooledPacket, SpooledScene
+from ..spool.spool import Spool
+from .pacing import LinkSettings
+from .route import Route
+
+_PATIENCE_SECONDS = 1.0  # before it says that it is waiting
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A scene of which the ground holds durably all that was spooled."""
+
+    name: str
+    size: int
+    stations: int  # among which it is shared
+    is_whole: bool  # False if its source failed before it had all been spooled
+
+
+def matches(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name, pattern)
+
+
+def rank_of(name: str, priority: Sequence[str]) -> int:
+    return next((at for at, pattern in enumerate(priority) if matches(name, pattern)), len(priority))
+
+
+class Sender:
+    """It has no socket and no clock. Where another thread fills the spool, hold `spool.lock` to call it.
+
+    Scenes whose names match the `priority` patterns go first, in the patterns' order.
+    """
+
+    def __init__(
+        self,
+        spool: Spool,
+        stations: Sequence[str],
+        link: LinkSettings,
+        priority: Sequence[str] = (),
+        on_arrival: Callable[[Arrival], None] = lambda arrival: None,
+        session: int | None = None,
+    ) -> None:
+        rank = partial(rank_of, priority=priority)
+        session = secrets.randbits(32) if session is None else session
+        self.routes = [Route(name, spool, link, rank, session) for name in stations]
+        self._spool, self._on_arrival = spool, on_arrival
+        self._active = [False] * len(stations)
+        self._alone_since: float | None = None
+        self._said_waiting = False
+        self._arrived = 0
+
+    @property
+    def is_done(self) -> bool:
+        """Whether all that was spooled has arrived, and the stations in view know it."""
+        return not self._spool.scenes and all(
+            route.is_settled or not route.schedule.active for route in self.routes
+        )
+
+    def progress(self) -> float:
+        """In scenes: those that have arrived, and about how much of the others."""
+        held = Counter[SpooledScene]()
+        for share in (share for route in self.routes for share in route.schedule.shares.values()):
+            held[share.scene] += share.held.size
+        parts = (min(size / scene.size, 1) * (scene.sealed or scene.encoded) for scene, size in held.items())
+        return self._arrived + sum(parts)
+
+    def receive(self, station: int, data: bytes, now: float) -> None:
+        route = self.routes[station]
+        for share in route.receive(data, now):
+            route.settle(share)
+            self._retire_if_delivered(share.scene)
+
+    def tick(self, now: float) -> None:
+        """Call it before asking for messages."""
+        while self._spool.news:
+            self._take(self._spool.news.popleft())
+        for route in self.routes:
+            route.tick(now)
+        active = [route.schedule.active for route in self.routes]
+        if active != self._active:  # the claims of a station that has left are void
+            self._active = active
+            for route in self.routes:
+                route.schedule.offer_all()
+        self._say_if_waiting(now)
+
+    def next_message(self, station: int, now: float) -> bytes | None:
+        return self.routes[station].next_message(now)
+
+    def wake_time(self, station: int) -> float:
+        return self.routes[station].wake_time()
+
+    def _take(self, news: SpooledPacket | SpooledScene) -> None:
+        scene = news.scene if isinstance(news, SpooledPacket) else news
+        if self._spool.scenes.get(scene.id) is not scene:
+            return
+        for route in self.routes:
+            if scene.is_ready or scene.sealed:
+                route.announce(scene)
+            if isinstance(news, SpooledPacket):
+                route.schedule.offer(news)
+            if share := route.schedule.shares.get(scene.id):
+                route.settle(share)
+        self._retire_if_delivered(scene)
+
+    def _retire_if_delivered(self, scene: SpooledScene) -> None:
+        if scene.sealed and not scene.waiting.total():
+            self._spool.retire(scene)
+            for route in self.routes:
+                route.drop(scene)
+            if scene.packets:
+                self._arrived += 1
+                stations = len({packet.station for packet in scene.packets})
+                self._on_arrival(Arrival(scene.name, scene.size, stations, bool(scene.source)))
+
+    def _say_if_waiting(self, now: float) -> None:
+        if any(route.in_view for route in self.routes):
+            self._alone_since, self._said_waiting = None, False
+        elif self._alone_since is None:
+            self._alone_since = now
+        elif not self._said_waiting and now >= self._alone_since + _PATIENCE_SECONDS:
+            self._said_waiting = True
+            log.info("waiting for a station at %s", " or ".join(route.name for route in self.routes))

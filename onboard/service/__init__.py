@@ -1,0 +1,1 @@
+"""The sender as a process: on sockets and the real clock, or on the simulator's."""

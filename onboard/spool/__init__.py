@@ -1,0 +1,1 @@
+"""Packets that wait on the disk until the ground holds them."""
