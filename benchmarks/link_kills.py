@@ -11,9 +11,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from link_processes import address_of, finish, running
-from link_schedules import FIDELITIES, FRAME, check_outputs, draw_cubes, draw_frames
-
+from benchmarks.link.processes import address_of, finish, running
+from benchmarks.link_schedules import FIDELITIES, FRAME, check_outputs, draw_cubes, draw_frames
 from cubelink.onboard import encode
 
 _LINK_SECONDS = 2.0

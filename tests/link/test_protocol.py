@@ -263,10 +263,8 @@ def test_nothing_but_beacons_is_sent_out_of_view(downlink, save, long_cube):
     assert dark and all(isinstance(message, messages.Poll) for message in dark)
 
 
-@pytest.mark.parametrize(("script", "count"), [("link_schedules.py", 15), ("link_kills.py", 1)])
+@pytest.mark.parametrize(("script", "count"), [("link_schedules", 15), ("link_kills", 1)])
 def test_a_share_of_the_fault_benchmarks(script, count):
-    path = Path(__file__).parents[2] / "benchmarks" / script
-    done = subprocess.run(
-        [sys.executable, path, f"--count={count}"], capture_output=True, text=True, timeout=900
-    )
+    command = [sys.executable, "-m", f"benchmarks.{script}", f"--count={count}"]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=900)
     assert done.stdout.startswith(f"{count} of {count} "), done.stdout + done.stderr

@@ -13,9 +13,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import ProxyHandler, build_opener
 
-from flightline import parser, scenes, write_flight_line
-from link_processes import address_of, finish, running
-
+from benchmarks.flightline import parser, scenes, write_flight_line
+from benchmarks.link.processes import address_of, finish, running
 from cubelink.cli.web import SERVING
 
 

@@ -1,14 +1,14 @@
 """The picture in docs/ddsr.md: Indian Pines from its frame, alone and guided by its upper half.
 
-python benchmarks/ddsr_picture.py docs/images/ddsr.png
+python -m benchmarks.ddsr.picture docs/images/ddsr.png
 """
 
 import sys
 
 import numpy as np
-from ddsr_scenes import frame_of, guide_of, upsampled
 from matplotlib.figure import Figure
 
+from benchmarks.ddsr.scenes import frame_of, guide_of, upsampled
 from cubelink.common.sample import sample_path
 from cubelink.ground.ddsr.cameras import camera_response
 from cubelink.ground.ddsr.diffusion.devices import using_threads

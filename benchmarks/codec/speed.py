@@ -6,11 +6,11 @@ Each scene is timed mirrored to 512 x 614, and as its first 100 x 100 pixels.
 from functools import partial
 
 import numpy as np
-from flightline import parser, scenes
-from peers import BandDifferences, HighThroughput, full_size, snr_of
-from rounds import best_of
 from threadpoolctl import threadpool_limits
 
+from benchmarks.codec.peers import BandDifferences, HighThroughput, full_size, snr_of
+from benchmarks.flightline import parser, scenes
+from benchmarks.rounds import best_of
 from cubelink.common.files import open_scene
 from cubelink.ground import decode
 from cubelink.onboard import encode

@@ -1,10 +1,10 @@
 """The full codec against the TIPML paper's scheme at equal bits, on the test lines of Indian Pines."""
 
 import numpy as np
-from paper_split import TEST, blocks, print_table, shifted_examples
 from scipy.optimize import brentq
 from threadpoolctl import threadpool_limits
 
+from benchmarks.paper.split import TEST, blocks, print_table, shifted_examples
 from cubelink.common.codec.coefficients import Levels
 from cubelink.common.codec.model import Model
 from cubelink.common.codec.workspace import Workspace

@@ -10,9 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from flightline import SAMPLES, parser, scenes, write_flight_line
-from link_processes import address_of, finish, running
 
+from benchmarks.flightline import SAMPLES, parser, scenes, write_flight_line
+from benchmarks.link.processes import address_of, finish, running
 from cubelink.common.files import open_scene
 from cubelink.common.sample import sample_path
 from cubelink.ground.ddsr.cameras import camera_response

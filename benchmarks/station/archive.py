@@ -13,9 +13,9 @@ import dask
 import numpy as np
 import xarray as xr
 from distributed import Client, LocalCluster
-from flightline import parser, scenes, write_flight_line
-from rounds import best_of
 
+from benchmarks.flightline import parser, scenes, write_flight_line
+from benchmarks.rounds import best_of
 from cubelink.ground import Stream, decode
 from cubelink.onboard.files import encode_file
 

@@ -16,10 +16,10 @@ import netCDF4
 import numpy as np
 import rasterio
 import spectral
-from flightline import parser, scenes, write_flight_line
-from rounds import best_of
 from scipy.io import loadmat, savemat
 
+from benchmarks.flightline import parser, scenes, write_flight_line
+from benchmarks.rounds import best_of
 from cubelink.common.files import open_scene
 from cubelink.ground import decode
 from cubelink.onboard import Settings, encode

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from peers import jpeg2000_snr, snr_of
 
+from benchmarks.codec.peers import jpeg2000_snr, snr_of
 from cubelink.common.files import open_scene
 from cubelink.ground import decode
 from cubelink.onboard import encode

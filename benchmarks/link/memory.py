@@ -13,10 +13,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
-from flightline import parser, scenes, write_flight_line
-from link_processes import address_of, finish, running
-from memory import MODES
 
+from benchmarks.codec.memory import MODES
+from benchmarks.flightline import parser, scenes, write_flight_line
+from benchmarks.link.processes import address_of, finish, running
 from cubelink.common.files import scene_files
 
 SCENES = 200

@@ -8,7 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
-from flightline import CUBELINK, parser, scenes, write_flight_line
+
+from benchmarks.flightline import CUBELINK, parser, scenes, write_flight_line
 
 MODES = {"lossless": [], "rate 0.5": ["--rate", "0.5"], "max error 4": ["--max-error", "4"]}
 

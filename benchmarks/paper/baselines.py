@@ -7,9 +7,9 @@ import numpy as np
 import scipy.linalg
 import scipy.ndimage
 import scipy.stats
-from paper_split import blocks, cube_of
 from sklearn.linear_model import orthogonal_mp_gram
 
+from benchmarks.paper.split import blocks, cube_of
 from cubelink.ground.training.sparse import pursue, update_atoms
 from cubelink.ground.training.transform import dct, levelled
 

@@ -1,6 +1,7 @@
 """DDSR against per-pixel regressions, the paper's ablations, and few steps against 1,000.
 
-python benchmarks/ddsr.py quality ablations steps walks --train A.hdr... --test B.hdr... --cameras C.csv...
+python -m benchmarks.ddsr.accuracy quality ablations steps walks --train A.hdr... --test B.hdr...
+    --cameras C.csv...
 """
 
 import argparse
@@ -8,8 +9,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from ddsr_scenes import frame_of, guide_of, read_scenes, regression, upsampled
 
+from benchmarks.ddsr.scenes import frame_of, guide_of, read_scenes, regression, upsampled
 from cubelink.ground.ddsr.cameras import camera_response
 from cubelink.ground.ddsr.diffusion.devices import using_threads
 from cubelink.ground.ddsr.encodings import LINEAR

@@ -5,8 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from memory import peak_megabytes
 
+from benchmarks.codec.memory import peak_megabytes
 from cubelink.common.sample import sample_path
 from cubelink.ground.ddsr.cameras import camera_response
 from cubelink.ground.ddsr.imaging.bands import Visible

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import psutil
-from flightline import CUBELINK
+
+from benchmarks.flightline import CUBELINK
 
 
 @contextmanager

@@ -11,11 +11,11 @@ from functools import partial
 from unittest.mock import patch
 
 import numpy as np
-from flightline import parser, scenes
-from peers import full_size
-from rounds import best_of
 from threadpoolctl import threadpool_limits
 
+from benchmarks.codec.peers import full_size
+from benchmarks.flightline import parser, scenes
+from benchmarks.rounds import best_of
 from cubelink.common.codec import coefficients as levels
 from cubelink.common.codec import words
 from cubelink.common.files import open_scene

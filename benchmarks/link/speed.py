@@ -17,10 +17,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
-from commands import write_durably
-from flightline import SAMPLES, parser, scenes, write_flight_line
-from link_processes import address_of, finish, running
 
+from benchmarks.codec.commands import write_durably
+from benchmarks.flightline import SAMPLES, parser, scenes, write_flight_line
+from benchmarks.link.processes import address_of, finish, running
 from cubelink.common.files import open_scene
 from cubelink.ground import decode
 from cubelink.onboard import encode

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-from paper_split import aligned_vectors, print_table, psnr, random_dictionary, shifted_vectors
 from threadpoolctl import threadpool_limits
 
+from benchmarks.paper.split import aligned_vectors, print_table, psnr, random_dictionary, shifted_vectors
 from cubelink.ground.training.tipml import IMPROVED, PRINTED, Recipe, tipml
 
 KEPT = {0.1: 26, 0.5: 128}

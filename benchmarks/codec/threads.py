@@ -4,10 +4,9 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from multiprocessing import get_context
 
-from flightline import parser, scenes
-from peers import full_size
-from rounds import best_of
-
+from benchmarks.codec.peers import full_size
+from benchmarks.flightline import parser, scenes
+from benchmarks.rounds import best_of
 from cubelink.common.files import open_scene
 from cubelink.ground import decode
 from cubelink.onboard import encode

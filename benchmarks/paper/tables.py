@@ -5,10 +5,13 @@ import time
 from pathlib import Path
 
 import numpy as np
-import paper_baselines as baselines
 from matplotlib.figure import Figure
-from paper_baselines import Method, linear
-from paper_split import (
+from PIL import Image
+from threadpoolctl import threadpool_limits
+
+from benchmarks.paper import baselines
+from benchmarks.paper.baselines import Method, linear
+from benchmarks.paper.split import (
     KEPT,
     SAMPLING_RATES,
     TEST,
@@ -20,9 +23,6 @@ from paper_split import (
     score,
     shifted_vectors,
 )
-from PIL import Image
-from threadpoolctl import threadpool_limits
-
 from cubelink.ground.training.tipml import PRINTED, tipml
 from cubelink.ground.training.transform import dct, levelled, principal
 

@@ -3,10 +3,10 @@
 from functools import partial
 
 import numpy as np
-from flightline import parser, scenes
-from peers import full_size
-from rounds import best_of
 
+from benchmarks.codec.peers import full_size
+from benchmarks.flightline import parser, scenes
+from benchmarks.rounds import best_of
 from cubelink.common.cube.interleave import empty_cube
 from cubelink.common.files import open_scene
 from cubelink.ground import Stream

@@ -14,8 +14,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from flightline import CUBELINK, SAMPLES, parser, scenes, write_flight_line
 
+from benchmarks.flightline import CUBELINK, SAMPLES, parser, scenes, write_flight_line
 from cubelink.common.files import open_scene
 from cubelink.ground import decode
 from cubelink.onboard import encode
