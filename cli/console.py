@@ -1,17 +1,15 @@
 """What commands print: plain text, progress, and the package's log."""
 
 import io
+import json
 import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ..common.base.strict_json import strict_json
+import msgspec
 
-
-def printable(text: object) -> str:
-    """Text in which a file's name or a header's field cannot act on the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+from ..common.base.text import printable
 
 
 def say(text: object = "") -> None:
@@ -31,7 +29,10 @@ def say_table(rows: dict[str, object]) -> None:
 
 
 def say_json(value: object) -> None:
-    print(strict_json(value, 2), flush=True)
+    """An infinite or undefined figure becomes null."""
+    # msgspec's own writer refuses the bytes of a name that are not UTF-8, and escapes nothing for a terminal.
+    text = json.dumps(msgspec.to_builtins(value, enc_hook=lambda number: number.tolist()))
+    print(json.dumps(json.loads(text, parse_constant=lambda _: None), indent=2), flush=True)
 
 
 @contextmanager

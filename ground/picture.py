@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from ..common.base.outputs import write_file
+from ..common.base.text import printable
 from ..common.cube.nodata import holds_data
 from ..common.cube.scene import Scene
 from ..common.errors import InputError
 from .compare import Cube, as_scene
-from .plots.axes import SpectralAxis, printable, rgb_bands
+from .plots.axes import SpectralAxis, rgb_bands
 
 _MAX_SIDE = 512  # pixels drawn; a larger scene is thinned
 ORIGINAL, REBUILT = "#222222", "#d95f02"

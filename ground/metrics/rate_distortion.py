@@ -7,13 +7,13 @@ from dataclasses import asdict, dataclass
 import numpy as np
 from matplotlib.figure import Figure
 
+from ...common.base.text import printable
 from ...common.cube.nodata import holds_data
 from ...common.cube.scene import Scene
 from ...common.fidelity import Fidelity
 from ..compare import compare
 from ..decoder.stream import Stream, decode
 from ..picture import label_plainly, png_of
-from ..plots.axes import printable
 from .downstream import ANOMALY_SHARE, Analyses
 
 RATES = (0.1, 0.25, 0.5, 1.0, 2.0, 4.0)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...common.base.text import printable
 from ...common.cube.fields import lookup, numbers_of, wavelengths_of
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ class SpectralAxis:
         wavelengths = wavelengths_of(fields, bands)
         if not wavelengths or not np.isfinite(wavelengths).all():
             return cls(np.arange(bands), "band")
-        units = printable(lookup(fields, "wavelength units") or "")[:40]
+        units = printable(lookup(fields, "wavelength units") or "", " ")[:40]
         return cls(np.array(wavelengths), f"wavelength ({units})" if units else "wavelength")
 
     @property
@@ -54,7 +55,3 @@ def rgb_bands(fields: dict[str, str], bands: int) -> list[int]:
     if (stated := numbers_of(fields, "default bands", 3)) and all(1 <= band <= bands for band in stated):
         return [int(band) - 1 for band in stated]
     return [0, 1, 2] if bands == 3 else [bands * share // 4 for share in (3, 2, 1)]
-
-
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)

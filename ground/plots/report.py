@@ -8,10 +8,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ...common.base.text import printable
 from ..compare import Comparison
 from ..metrics.error_map import ANGLE_EDGES, ErrorMap
 from ..picture import ORIGINAL, REBUILT, label_plainly, png_of
-from .axes import SpectralAxis, printable
+from .axes import SpectralAxis
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2330; max-width: 68rem; margin: 2rem auto;

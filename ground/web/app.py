@@ -3,10 +3,10 @@
 from contextlib import suppress
 from typing import Any
 
+import msgspec
 import prometheus_client
 from flask import Flask, Response, abort, request, send_file
 
-from ...common.base.strict_json import strict_json
 from ...common.errors import CubelinkError, OptionError
 from .catalogue import Catalogue
 from .estimates import Estimate, is_estimate
@@ -117,7 +117,7 @@ def _whole_number(name: str) -> int:
 
 
 def _json(value: Any) -> Response:
-    return Response(strict_json(value), mimetype="application/json")
+    return Response(msgspec.json.encode(value), mimetype="application/json")
 
 
 def _png(image: bytes) -> Response:

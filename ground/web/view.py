@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ...common.base.text import printable
 from ..decoder.stream import Coverage, Stream
 from ..plots.axes import SpectralAxis, nanometres_of, rgb_bands
 from .quicklook import QUICKLOOK_SIDES, THUMBNAIL_SIDES, as_floats, png_of, steps_of
 
-_LONGEST_FIELD = 400
-_MOST_FIELDS = 200
 _Strips = dict[tuple[int, int], np.ndarray]  # by first line and number of layers
 
 
@@ -28,7 +27,7 @@ class View:
         return {
             **describe_axis(fields, bands),
             "rgb": rgb_bands(fields, bands),
-            "fields": [[key[:80], value[:_LONGEST_FIELD]] for key, value in fields.items()][:_MOST_FIELDS],
+            "fields": [[printable(key), printable(value, " ")] for key, value in fields.items()],
         }
 
     def quicklook(self, bands: list[int]) -> bytes:
