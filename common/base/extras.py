@@ -18,10 +18,11 @@ _EXTRAS = {
 }
 
 
-def check_stream(job: str, *modules: str) -> None:
+def require(job: str, *modules: str, extra: str | None = None) -> None:
+    """`extra` is for a library that several extras have."""
     for module in modules:
         if find_spec(module) is None:
             raise CubelinkError(
                 f"{job} needs {module}, which is not installed."
-                f' In cubelink\'s folder, run: pip install ".[{_EXTRAS[module]}]"'
+                f' Run: pip install "cubelink[{extra or _EXTRAS[module]}]"'
             )

@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from ..base.extras import check_stream
+from ..base.extras import require
 from ..base.inputs import naming
 from ..cube.scene import Scene
 from .choice import Choice
@@ -36,7 +36,7 @@ FORMATS = {
 def read_format(path: Path, nodata: float | None, choice: Choice) -> Scene:
     kind = FORMATS[path.suffix.lower()]
     choice.check(kind.options, f"{path} ({kind.name})")
-    check_stream(f"reading {path}", *kind.needs)
+    require(f"reading {path}", *kind.needs)
     reader = import_module(f".{kind.module}", __package__)
     with naming(path), blaming(path, kind.name):
         scene: Scene = reader.read(path.absolute(), nodata, choice)  # absolute, so never taken for a URL

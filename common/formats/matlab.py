@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.io.matlab import loadmat, mat_struct, matfile_version
 
-from ..base.extras import check_stream
+from ..base.extras import require
 from ..cube.scene import Scene
 from .choice import Choice
 from .conventions import scene_of
@@ -22,7 +22,7 @@ def read(path: Path, nodata: float | None, choice: Choice) -> Scene:
         arrays = loadmat(path, appendmat=False, struct_as_record=False)
         variables = list(_variables({name: a for name, a in arrays.items() if not name.startswith("__")}))
     else:
-        check_stream(f"reading {path.name}, a MATLAB 7.3 file,", "h5py")
+        require(f"reading {path.name}, a MATLAB 7.3 file,", "h5py")
         from .hdf5 import contents
 
         variables = [_transposed(each) for each in contents(path)[0] if not each.name.startswith("#")]

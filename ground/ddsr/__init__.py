@@ -3,8 +3,8 @@
 PyTorch is loaded only by the modules that compute, so cameras and frames can be read without it.
 """
 
-from ...common.base.extras import check_stream
+from ...common.base.extras import require
 
 
 def require_extra(job: str) -> None:
-    check_stream(job, "torch", "safetensors", "imagecodecs", "tifffile")
+    require(job, "torch", "safetensors", "imagecodecs", "tifffile")

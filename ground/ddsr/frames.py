@@ -10,7 +10,7 @@ from PIL import ExifTags, Image
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
-from ...common.base.extras import check_stream
+from ...common.base.extras import require
 from ...common.base.inputs import check_file, naming, reading
 from ...common.container.frames import image_suffix
 from ...common.cube.scene import MAX_SAMPLES
@@ -120,7 +120,7 @@ def _jpeg(file: io.BufferedIOBase) -> Frame:
 
 
 def _png(file: io.BufferedIOBase) -> Frame:
-    check_stream("reading a PNG frame", "imagecodecs")  # Pillow would cut 16 bits to 8
+    require("reading a PNG frame", "imagecodecs")  # Pillow would cut 16 bits to 8
     from imagecodecs import png_decode
 
     image: Image.Image = PngImageFile(file)  # type: ignore[arg-type]
@@ -136,7 +136,7 @@ def _png(file: io.BufferedIOBase) -> Frame:
 
 
 def _tiff(file: io.BufferedIOBase) -> Frame:
-    check_stream("reading a TIFF frame", "tifffile", "imagecodecs")
+    require("reading a TIFF frame", "tifffile", "imagecodecs")
     from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile
 
     with TiffFile(file, name="frame") as tiff:  # type: ignore[arg-type]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...common.base.extras import check_stream
+from ...common.base.extras import require
 from ...common.cube.fields import canonical, items, lookup
 from ...common.cube.georeference import wkt_of
 from ...common.formats.envi import Layout, format_header
@@ -13,7 +13,7 @@ def crs_of(fields: dict[str, str]) -> str | None:
     info = items(lookup(fields, "map info") or "")
     if (wkt := wkt_of(fields)) or not info or info[0].lower() == "arbitrary":
         return wkt
-    check_stream("a map projection without its WKT", "rasterio")
+    require("a map projection without its WKT", "rasterio")
     from rasterio.crs import CRS
     from rasterio.io import MemoryFile
 

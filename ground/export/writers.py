@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...common.base.extras import check_stream
+from ...common.base.extras import require
 from ...common.base.outputs import Output, write_behind
 from ...common.cube.interleave import as_stored
 from ...common.errors import OptionError, OutputError
@@ -58,7 +58,7 @@ def check_unshadowed(files: list[Path]) -> None:
 def library_writer(target: Path) -> Callable[..., None] | None:
     if not (module := LIBRARY_WRITERS.get(target.suffix.lower())):
         return None
-    check_stream(f"writing {target}", *FORMATS[target.suffix.lower()].needs)
+    require(f"writing {target}", *FORMATS[target.suffix.lower()].needs)
     write: Callable[..., None] = import_module(f".{module}", __package__).write
     return write
 

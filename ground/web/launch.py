@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ...common.base.extras import check_stream
+from ...common.base.extras import require
 from ...common.errors import LinkError
 
 HOST = "127.0.0.1"
@@ -28,7 +28,7 @@ def figure_files(folder: Path, count: int) -> list[Path]:
 @contextmanager
 def serving(out: Path, folders: Sequence[Path], port: int) -> Iterator[Page]:
     """Show the output folder `out`. `folders` are each station's: it, or folders within it."""
-    check_stream("--web", "flask", "waitress", "prometheus_client")
+    require("--web", "flask", "waitress", "prometheus_client")
     try:
         # Bound here, so that the address is good at once and a taken one stops the command.
         listener = socket.create_server((HOST, port))
