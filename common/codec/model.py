@@ -9,8 +9,8 @@ import msgpack
 import numpy as np
 
 from ..base.buffers import Bytes
-from ..container.models import FOLDER, hash_of
-from ..container.packets import checksum
+from ..base.hashing import checksum, model_hash
+from ..container.models import FOLDER
 from ..container.parts import deflate, inflate, unpack
 from ..errors import ModelError, StreamError, check_stream
 from ..kernels.observations import EARLIER, FEATURES, LAG, MAX_STYLES, OWN, Coding, Contexts
@@ -77,7 +77,7 @@ class Model:
 
     @cached_property
     def hash(self) -> bytes:
-        return hash_of(self.packed)
+        return model_hash(self.packed)
 
 
 @lru_cache(8)

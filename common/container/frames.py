@@ -6,7 +6,7 @@ import msgspec
 
 from ..base.buffers import Bytes
 from ..errors import StreamError
-from .packets import Key, Kind, Layer
+from .packets import Key, Kind
 
 MAX_FRAMES = 256  # of one scene
 MAX_FRAME_BYTES = 256 << 20
@@ -38,12 +38,12 @@ class Companion(msgspec.Struct, frozen=True, array_like=True):
 
 
 def companion_key(number: int) -> Key:
-    """Like a file's margins it stands beside the samples. It is worth less than any preview."""
-    return Key(Layer.OBSERVATIONS, 0, Kind.MARGINS, number)
+    """A frame is worth less than any preview."""
+    return Key(1, 0, Kind.FRAME, number)
 
 
 def is_companion(key: Key) -> bool:
-    return key == companion_key(key.strip)
+    return key.kind == Kind.FRAME
 
 
 def image_suffix(start: bytes) -> str | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..base.buffers import Buffer
 from ..errors import IncompleteError, InputError, StreamError
-from .packets import MAGIC, SCENE_KEY, VERSION, Key, Kind, Located, scan
+from .packets import MAGIC, SCENE_KEY, VERSIONS, Key, Kind, Located, scan
 
 Source = Buffer | memoryview | str | Path
 
@@ -20,14 +20,22 @@ class PacketSet:
         buffers = [_open(source) for source in sources]
         for buffer in buffers:
             for packet in scan(buffer):
+                if not packet.key.is_known:
+                    if packet.needed:
+                        raise StreamError(
+                            f"the stream needs packets of kind {packet.key.kind}, which this release does "
+                            "not know: upgrade cubelink"
+                        )
+                    continue
                 self._found.setdefault(packet.key, []).append(packet)
-                if packet.key.kind in (Kind.BASIS, Kind.STRIP):
+                if packet.key.kind in (Kind.PATTERN, Kind.BASIS, Kind.STRIP):
                     _same(tags.setdefault(packet.key.segment, packet.tag) == packet.tag)
                 else:
                     _same(self._found[packet.key][0].body_checksum == packet.body_checksum)
         self.segments = sorted(tags)
-        if self.body(SCENE_KEY) is None:
+        if (scene := self._intact(SCENE_KEY)) is None:
             raise _no_header(bytes(buffers[0][: len(MAGIC) + 1]) if buffers else b"", bool(self._found))
+        self.version, self.scene_id = scene.version, scene.tag
 
     def _intact(self, key: Key) -> Located | None:
         if key not in self._checked and key in self._found:
@@ -71,11 +79,11 @@ def _same(condition: bool) -> None:
 def _no_header(start: bytes, has_packets: bool) -> StreamError:
     if not start:
         return StreamError("the stream is empty")
-    if has_packets or (MAGIC + bytes([VERSION])).startswith(start):
+    if has_packets or any((MAGIC + bytes([version])).startswith(start) for version in VERSIONS):
         return IncompleteError("the scene's header is cut short or damaged, and nothing decodes without it")
     if start.startswith(MAGIC):
         return StreamError(
-            f"the stream has format version {start[-1]}, and this release reads version {VERSION}: "
+            f"the stream has format version {start[-1]}, and this release reads up to {VERSIONS[-1]}: "
             "upgrade cubelink"
         )
     return StreamError("this is not a cubelink stream")

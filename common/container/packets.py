@@ -4,29 +4,42 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-import msgpack
-import xxhash
+import msgspec
 
 from ..base.buffers import Buffer, Bytes
+from ..base.hashing import checksum
 from ..errors import StreamError
 
 MAGIC = b"CLK"
-VERSION = 1
+VERSION = 1  # that is written
+VERSIONS = (1, 2)  # that are read
 MAX_BODY = 2**31 - 1
+MAX_LAYERS = 8
 
-
-_FIELDS = struct.Struct("<3sBBII")  # magic, version, header size, body size, body checksum
+_FIELDS = struct.Struct("<3sBBII")  # magic, version, label size, body size, body checksum
 _CHECKSUM = struct.Struct("<I")
+MAX_LEAD = _FIELDS.size + 255 + _CHECKSUM.size
 
 
 class Kind(IntEnum):
+    """In order of worth within one layer of a segment. Streams and spools hold the numbers."""
+
     SCENE = 0  # the scene's header
+    END = 6  # the true length of a live scene that stopped early
+    CUT = 8  # the layers that were kept of a longer stream
     MODEL = 1  # a model that the package does not ship
+    PATTERN = 5  # the detector's gains and offsets, which later segments share
     BASIS = 2  # what the strips of one segment share in one layer
     STRIP = 3
+    FRAME = 7  # a companion frame
     MARGINS = 4  # the data file's bytes before and after the samples
+    PARITY = 9  # of a file's shared packets
+    INDEX = 10  # of a file's packets
+
+
+_RANKS: dict[int, int] = {kind: rank for rank, kind in enumerate(Kind)}
 
 
 class Layer(IntEnum):
@@ -38,31 +51,73 @@ class Layer(IntEnum):
 class Key(NamedTuple):
     """A packet's place in its scene. Keys sort in order of worth, which is the order in a file."""
 
-    layer: int
+    layer: int  # from 0, the preview, and under MAX_LAYERS
     segment: int
-    kind: int
+    kind: int  # a Kind, unless a later release wrote it
     strip: int = 0  # counted within the segment
 
+    @property
+    def is_known(self) -> bool:
+        return self.kind in _RANKS
 
-SCENE_KEY = Key(Layer.PREVIEW, 0, Kind.SCENE)
-MODEL_KEY = Key(Layer.PREVIEW, 0, Kind.MODEL)
-MARGINS_KEY = Key(Layer.RESIDUAL, 0, Kind.MARGINS)
+    @property
+    def order(self) -> tuple[int, int, int, int]:
+        return self.layer, self.segment, _RANKS.get(self.kind, self.kind), self.strip
+
+    def __lt__(self, other: Any) -> bool:
+        return bool(self.order < other.order)
+
+    def __gt__(self, other: Any) -> bool:
+        return bool(self.order > other.order)
+
+    def __le__(self, other: Any) -> bool:
+        return not self > other
+
+    def __ge__(self, other: Any) -> bool:
+        return not self < other
+
+    @classmethod
+    def of(cls, layer: int, segment: int, kind: int, strip: int) -> "Key":
+        """From the numbers that were stored. Version 1 gave a frame the kind of the margins."""
+        if (layer, kind) == (1, Kind.MARGINS):
+            kind = Kind.FRAME
+        return cls(layer, segment, Kind(kind) if kind in _RANKS else kind, strip)
 
 
-def checksum(data: Bytes) -> int:
-    return xxhash.xxh3_64_intdigest(data) & 0xFFFFFFFF
+SCENE_KEY = Key(0, 0, Kind.SCENE)
+END_KEY = Key(0, 0, Kind.END)
+CUT_KEY = Key(0, 0, Kind.CUT)
+MODEL_KEY = Key(0, 0, Kind.MODEL)
+MARGINS_KEY = Key(2, 0, Kind.MARGINS)
+
+Count = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class _Label(msgspec.Struct, array_like=True):
+    layer: Annotated[int, msgspec.Meta(ge=0, lt=MAX_LAYERS)]
+    segment: Count
+    kind: Count
+    strip: Count
+    tag: Annotated[bytes, msgspec.Meta(min_length=_CHECKSUM.size, max_length=_CHECKSUM.size)]
+    needed: bool = False
+
+
+_LABELS = msgspec.msgpack.Decoder(_Label)
 
 
 @dataclass(frozen=True)
 class Packet:
     key: Key
     body: Bytes
-    tag: int = 0  # the same in every packet of one segment, so that scenes cannot be mixed
+    tag: int = 0  # names the packet's segment, or else its scene, so that scenes cannot be mixed
+    version: int = VERSION
+    needed: bool = False  # a reader that does not know the kind has to refuse the stream
 
     def lead(self) -> bytes:
         """The bytes that stand before the body."""
-        header = msgpack.packb([*map(int, self.key), _CHECKSUM.pack(self.tag)])
-        lead = _FIELDS.pack(MAGIC, VERSION, len(header), len(self.body), checksum(self.body)) + header
+        mark = [True] if self.needed else []
+        label = msgspec.msgpack.encode([*map(int, self.key), _CHECKSUM.pack(self.tag), *mark])
+        lead = _FIELDS.pack(MAGIC, self.version, len(label), len(self.body), checksum(self.body)) + label
         return lead + _CHECKSUM.pack(checksum(lead))
 
     def __bytes__(self) -> bytes:
@@ -79,6 +134,8 @@ class Located:
 
     key: Key
     tag: int
+    version: int
+    needed: bool
     start: int  # of the lead, in the buffer
     end: int
     body: memoryview
@@ -92,34 +149,28 @@ def locate(buffer: Buffer, start: int = 0) -> Located | None:
     """The packet that starts at `start`, or None if its lead is damaged or its body is cut short."""
     if start + _FIELDS.size > len(buffer):
         return None
-    magic, version, header_size, body_size, body_checksum = _FIELDS.unpack_from(buffer, start)
-    header_end = start + _FIELDS.size + header_size
-    body_start = header_end + _CHECKSUM.size
+    magic, version, label_size, body_size, body_checksum = _FIELDS.unpack_from(buffer, start)
+    label_end = start + _FIELDS.size + label_size
+    body_start = label_end + _CHECKSUM.size
     end = body_start + body_size
-    if magic != MAGIC or version != VERSION or end > len(buffer):
+    if magic != MAGIC or version not in VERSIONS or end > len(buffer):
         return None
-    if _CHECKSUM.unpack_from(buffer, header_end)[0] != checksum(buffer[start:header_end]):
+    if _CHECKSUM.unpack_from(buffer, label_end)[0] != checksum(buffer[start:label_end]):
         return None
-    key, tag = _parse_header(buffer[start + _FIELDS.size : header_end])
-    return Located(key, tag, start, end, memoryview(buffer)[body_start:end], body_checksum)
-
-
-def _parse_header(header: Bytes) -> tuple[Key, int]:
     try:
-        layer, segment, kind, strip, tag = msgpack.unpackb(header)
-        if not all(type(number) is int and number >= 0 for number in (layer, segment, kind, strip)):
-            raise ValueError("a field is no whole number")
-        return Key(Layer(layer), segment, Kind(kind), strip), _CHECKSUM.unpack(tag)[0]
-    except (ValueError, TypeError, struct.error) as error:
-        raise StreamError(f"a packet's header is malformed: {error}") from None
+        label = _LABELS.decode(buffer[start + _FIELDS.size : label_end])
+    except msgspec.DecodeError as error:
+        raise StreamError(f"a packet's lead is malformed: {error}") from None
+    key, (tag,) = Key.of(label.layer, label.segment, label.kind, label.strip), _CHECKSUM.unpack(label.tag)
+    body = memoryview(buffer)[body_start:end]
+    return Located(key, tag, version, label.needed, start, end, body, body_checksum)
 
 
-def scan(buffer: Buffer) -> Iterator[Located]:
-    """Every packet with a sound lead. Damage is stepped over, up to the next such packet."""
-    start = 0
+def scan(buffer: Buffer, start: int = 0) -> Iterator[Located]:
+    """Every whole packet with a sound lead. Anything else is stepped over, up to the next such packet."""
     while start >= 0:
         if found := locate(buffer, start):
             yield found
             start = found.end
         else:
-            start = buffer.find(MAGIC + bytes([VERSION]), start + 1)
+            start = buffer.find(MAGIC, start + 1)

@@ -7,6 +7,7 @@ from ..errors import InputError
 
 COMMENTS = ";"  # the key under which a header's comment lines travel
 OMITTED = "cubelink omitted"  # what else the source file held
+CUT_FIELD = "cubelink cut"  # in the header of a scene whose instrument's lines stopped early
 _CODES = "00|0A|0D|25|2C|7B|7D"
 _SPECIAL = re.compile(rf"[\0\n\r,{{}}]|%(?={_CODES})")
 _ESCAPED = re.compile(f"%({_CODES})")

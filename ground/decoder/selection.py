@@ -4,6 +4,7 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ...common.container.packets import MAX_LAYERS
 from ...common.errors import OptionError
 
 Lines = slice | range | tuple[int, int]
@@ -30,7 +31,7 @@ class Selection:
 
     @property
     def layers(self) -> int:
-        return 1 if self.preview else 3
+        return 1 if self.preview else MAX_LAYERS
 
     @property
     def is_whole(self) -> bool:

@@ -11,8 +11,9 @@ from ...common.base.outputs import Output
 from ...common.container.packets import Layer
 from ...common.cube.fields import braced, canonical
 from ...common.formats.envi import Layout
+from ..decoder.contents import Coverage
 from ..decoder.selection import Selection
-from ..decoder.stream import Coverage, Stream
+from ..decoder.stream import Stream
 from .fields import MAP_FIELDS
 from .writers import cube_files, write_envi
 

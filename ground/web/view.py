@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...common.base.text import printable
-from ..decoder.stream import Coverage, Stream
+from ..decoder.contents import Coverage
+from ..decoder.stream import Stream
 from ..plots.axes import SpectralAxis, nanometres_of, rgb_bands
 from .quicklook import QUICKLOOK_SIDES, THUMBNAIL_SIDES, as_floats, png_of, steps_of
 

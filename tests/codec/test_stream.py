@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from cubelink.common import IncompleteError, ModelError, OutputError, StreamError
+from cubelink.common.container.extent import End
 from cubelink.common.container.header import Header
 from cubelink.common.container.packets import MODEL_KEY, SCENE_KEY, Key, Kind, Layer, Packet, scan
 from cubelink.ground import Stream, decode
@@ -97,7 +98,7 @@ def test_two_scenes_are_never_mixed(cube):
         (with_header(DATA, model=b"12345678"), ModelError, "needs model 3132333435363738"),
         (with_header(DATA, shape=(111, 20, 10**9)), StreamError, "4,096 bands"),
         (with_header(DATA, strip_lines=10**9), StreamError, "strip is empty or too large"),
-        (with_header(DATA, shape=(2**40, 20, 4)), IncompleteError, "lack their"),
+        (with_header(DATA, shape=(2**40, 20, 4)), IncompleteError, "0 of their 3 layers"),
     ],
     ids=range(7),
 )
@@ -125,3 +126,16 @@ def test_a_stream_without_its_model_is_incomplete_and_takes_no_other():
 def test_a_header_survives_text_that_is_not_utf8():
     header = replace(Stream(DATA).header, fields={"caf\udce9": "µm\n}"})
     assert Header.unpack(header.pack()) == header
+
+
+def test_an_unknown_kind_is_passed_over_unless_it_is_needed(whole):
+    later = Packet(Key(7, 0, 99), b"of a later release", version=2)
+    np.testing.assert_array_equal(decode(bytes(later) + DATA), whole)
+    with pytest.raises(StreamError, match=r"kind 99.*upgrade"):
+        Stream(DATA, bytes(replace(later, needed=True)))
+
+
+def test_a_scene_that_ended_early_has_its_true_length_and_says_so(whole):
+    stream = Stream(with_header(DATA, shape=(1000, 20, 4)), bytes(End(111).packet(0)))
+    np.testing.assert_array_equal(stream.read(), whole)
+    assert stream.header.fields["cubelink cut"] == "lines 0:111 of 1000"
