@@ -1,28 +1,27 @@
-"""Companion frames on the link: the options of `send`, and the station's work on them."""
+"""The options by which a command is told of a frame and its camera."""
 
-import glob
 import os
 import re
 import sys
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
-from subprocess import DEVNULL, Popen
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from ..common.errors import LinkError, OptionError
-from .console import warn
-from .status import explain
-from .upsample import shot_of
+from ..common.errors import OptionError
 
 if TYPE_CHECKING:
+    from ..common.container.frames import CameraInfo
     from ..onboard.ingest.frames import Attachment
 
+Camera = Annotated[
+    str | None,
+    Option(
+        "--camera", metavar="CSV|cie1931", help="The camera's response. Without it, a frame is an sRGB photo."
+    ),
+]
+Linear = Annotated[bool, Option("--linear", help="The frame's values are proportional to light.")]
+Srgb = Annotated[bool, Option("--srgb", help="The frame's values have the sRGB curve.")]
 Frames = Annotated[
     list[str] | None,
     Option(
@@ -34,106 +33,40 @@ Frames = Annotated[
 Upsample = Annotated[bool, Option("--upsample", help="Estimate a cube from each companion frame.")]
 # -P, or a folder named cubelink in the working folder would be taken for the package.
 CUBELINK = [sys.executable, "-P", "-m", "cubelink.cli"]
-_WAIT_SECONDS = 0.2
+_NUMBER = r"\s*([-+]?(?:\d{1,13}\.?\d*|\.\d+))\s*"
+
+
+def camera_of(camera: str | None, linear: bool, srgb: bool, offset: str | None = None) -> "CameraInfo":
+    from ..common.camera.response import camera_response
+    from ..common.container.frames import CameraInfo
+
+    if linear and srgb:
+        raise OptionError("give --linear or --srgb, and not both")
+    response = () if camera is None else tuple(camera_response(camera).ravel().tolist())
+    line, sample = map(round, parse_offset(offset))
+    return CameraInfo(response, "linear" if linear else "srgb" if srgb else "", (line, sample))
+
+
+def parse_offset(text: str | None) -> tuple[float, float]:
+    if not (match := re.fullmatch(f"{_NUMBER}[,; ]{_NUMBER}", text or "0,0")):
+        raise OptionError(f"an offset is LINE,SAMPLE in the cube's pixels, such as 0,-40.5, and not {text!r}")
+    return float(match[1]), float(match[2])
 
 
 def attachments_of(
     frames: list[str], camera: str | None, linear: bool, srgb: bool, files: list[Path], *, watching: bool
 ) -> tuple["Attachment", ...]:
-    """What cannot be upsampled is refused now, and not after it has been sent."""
     if not frames:
         if camera or linear or srgb:
             raise OptionError("--camera, --linear and --srgb describe a frame, so give --frame too")
         return ()
-    from ..common.container.frames import MAX_FRAMES
-    from ..ground.ddsr.companions import pose_of
-    from ..ground.ddsr.frames import read_frame
-    from ..onboard.ingest.frames import NAME, Attachment
+    from ..onboard.ingest.frames import Attachment, check_frames
     from ..onboard.ingest.sources import stem_of
 
-    if len(frames) > MAX_FRAMES or not (files or watching):
-        raise OptionError(f"up to {MAX_FRAMES} frames go with a cube's file, or with the cubes of a folder")
     attachments = []
     for text in frames:
         placed = None if os.path.isfile(text) else re.fullmatch(r"(.+)@([-+\d.,; ]+)", text)
-        shot = shot_of(
-            Path(placed[1] if placed else text), camera, linear, srgb, placed[2] if placed else None
-        )
-        attachment = Attachment(bytes(shot.path), pose_of(shot))
-        if (watching or len(files) > 1) and not attachment.is_pattern:
-            raise OptionError(
-                f"--frame {text} cannot go with several cubes. Name each one's, as in {NAME}.jpg."
-            )
-        for own in (attachment.beside(file, stem_of(file)) for file in files if file.exists()):
-            if camera and not shot.encoding and own.file.exists():
-                replace(shot, path=own.file).camera(read_frame(own.file))
-        attachments.append(attachment)
+        path, offset = placed.groups() if placed else (text, None)
+        attachments.append(Attachment(bytes(Path(path)), camera_of(camera, linear, srgb, offset)))
+    check_frames(attachments, [(file, stem_of(file)) for file in files], watching=watching)
     return tuple(attachments)
-
-
-class _Estimator:
-    """It takes one scene at a time, and its latest state only."""
-
-    def __init__(self, out: Path, stop: threading.Event) -> None:
-        from ..ground.ddsr.companions import FOLDER
-
-        self.folder, self.pool = out / FOLDER, ThreadPoolExecutor(1)
-        self.failed: set[str] = set()
-        self._out, self._stop = out, stop
-        self._waiting: set[str] = set()
-
-    def take(self, name: str) -> None:
-        if name not in self._waiting:
-            self._waiting.add(name)
-            self.pool.submit(self._bring_up_to_date, name)
-
-    def _bring_up_to_date(self, name: str) -> None:
-        from ..ground.ddsr.companions import cube_beside
-
-        self._waiting.discard(name)
-        stream, done = self._out / f"{name}.clk", self.folder / f".{name}.estimated"
-        if self._stop.is_set() or not any(self.folder.glob(f"{glob.escape(name)}.frame-*")):
-            return
-        try:
-            # Taken beforehand, since more of the scene may be published meanwhile.
-            inputs = [path.stat() for path in (stream, cube_beside(stream)) if path]
-            stamp = repr([(each.st_size, each.st_mtime_ns) for each in inputs])
-            if not (done.exists() and done.read_text() == stamp):
-                self.failed.add(name)
-                if self._upsample(stream):
-                    done.write_text(stamp)
-                    self.failed.remove(name)
-        except OSError as error:
-            warn(f"the frames of {name} are not upsampled: {explain(error)}")
-
-    def _upsample(self, stream: Path) -> bool:
-        """In a process of its own, on one thread, which runs only while a core has nothing else to do."""
-        arguments = ["upsample", "--force", "--threads=1", "--", str(stream), str(self.folder)]
-        # Standard output lists measured cubes only, and Ctrl-C is for the station alone.
-        with Popen([*CUBELINK, *arguments], stdin=DEVNULL, stdout=2, process_group=0) as process:
-            os.setpriority(os.PRIO_PROCESS, process.pid, 19)
-            while process.poll() is None:
-                if self._stop.wait(_WAIT_SECONDS):
-                    process.kill()  # the next run clears its drafts
-                    process.wait()
-        return not process.returncode
-
-
-@contextmanager
-def estimating(out: Path, stop: threading.Event) -> Iterator[Callable[[str], None]]:
-    """A function to call with each published scene's name. The block's end waits for the work."""
-    estimator = _Estimator(out, stop)
-    with estimator.pool:
-        try:
-            # An earlier run may have been stopped before them, or have had no --upsample.
-            for name in sorted(
-                {path.name.rpartition(".frame-")[0] for path in estimator.folder.glob("*.frame-*")}
-            ):
-                if (out / f"{name}.clk").exists():
-                    estimator.take(name)
-            yield estimator.take
-        except BaseException:
-            stop.set()
-            raise
-    if estimator.failed and not stop.is_set():
-        raise LinkError("not every frame could be upsampled. The causes are above.")

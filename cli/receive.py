@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from ..common.zeromq.addresses import DEFAULT_ADDRESS, Address
-from ..ground.ddsr import require_extra
 from . import options
 from .console import say, warn
-from .frames import Upsample, estimating
+from .frames import CUBELINK, Upsample
 from .link import Key
 from .status import INCOMPLETE
 from .web import FiguresFile, Web, WebPort, live_page, port_of
@@ -47,7 +46,9 @@ def receive(
     A scene is NAME.partial.hdr until it is whole. After a crash, the same command resumes.
     """
     from ..common.zeromq.keys import read_key_pair, read_public_keys
+    from ..ground.ddsr import require_extra
     from ..ground.service import receive as reception
+    from ..ground.service.upsampling import estimating
     from ..ground.service.zeromq import ListenOptions, listening
     from ..ground.station.records import State
     from ..ground.station.store import Store
@@ -69,7 +70,7 @@ def receive(
         listening(gate) as listener,
         live_page(port_of(web, web_port), out, [out]) as (shown,),
         closing(Store(out, store)) as opened,
-        estimating(out, stop) if upsample else nullcontext(lambda name: None) as estimate,
+        estimating(out, stop, CUBELINK) if upsample else nullcontext(lambda name: None) as estimate,
     ):
         warn(LISTENING + listener.address)
         ended = reception.receive(

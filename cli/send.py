@@ -14,10 +14,9 @@ from ..common.errors import LinkError, OptionError
 from ..common.zeromq.addresses import DEFAULT_ADDRESS, Address
 from . import options
 from .console import progress_bar, say, warn
-from .frames import Frames, attachments_of
+from .frames import Camera, Frames, Linear, Srgb, attachments_of
 from .link import FragmentSize, Key, LinkRate, Priority, SpoolSize
 from .status import INCOMPLETE
-from .upsample import Camera, Linear, Srgb
 
 if TYPE_CHECKING:
     from ..onboard.sender.sender import Arrival

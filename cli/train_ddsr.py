@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..common.errors import OptionError
-from ..ground.ddsr import require_extra
 from . import options
 from .console import progress_bar, say
 
@@ -26,6 +25,7 @@ def train_ddsr(
 
     It keeps FILE.checkpoint as it goes. After an interruption, the same command resumes.
     """
+    from ..ground.ddsr import require_extra
     from ..ground.ddsr.diffusion.presets import PRESETS
 
     if not (chosen := PRESETS.get(preset.lower())):

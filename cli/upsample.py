@@ -1,28 +1,16 @@
 """The command `upsample`, and the options by which any command is told of a frame."""
 
-import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from ..common.errors import OptionError
-from ..ground.ddsr import require_extra
 from . import options
 from .console import progress_bar, say, warn
+from .frames import Camera, Linear, Srgb, camera_of
 from .status import FAILED
 
-if TYPE_CHECKING:
-    from ..ground.ddsr.files import Shot
-
-Camera = Annotated[
-    str | None,
-    Option(
-        "--camera", metavar="CSV|cie1931", help="The camera's response. Without it, a frame is an sRGB photo."
-    ),
-]
-Linear = Annotated[bool, Option("--linear", help="The frame's values are proportional to light.")]
-Srgb = Annotated[bool, Option("--srgb", help="The frame's values have the sRGB curve.")]
 _PROGRESS_STEPS = 10_000
 
 
@@ -65,8 +53,10 @@ def upsample(
 
     OUT.spread.hdr, beside the cube, maps how far its samples differ.
     """
+    from ..ground.ddsr import require_extra
+
     require_extra("upsample")
-    from ..ground.ddsr.companions import upsample_stream
+    from ..ground.ddsr.companions import shot_of, upsample_stream
     from ..ground.ddsr.files import upsample_file
     from ..ground.ddsr.options import Sampling
 
@@ -82,7 +72,7 @@ def upsample(
         for failure in failures:
             warn(f"cubelink: {failure}")
         raise Exit(FAILED if failures else 0)
-    shot = shot_of(frame, camera, linear, srgb, offset)
+    shot = shot_of(frame, camera_of(camera, linear, srgb, offset))
     inputs = [Path(each) for each in (camera, weights) if each]
     with progress_bar(f"upsampling {frame.name}", _PROGRESS_STEPS) as advance:
         paths = upsample_file(
@@ -97,20 +87,3 @@ def upsample(
         )
     say(paths[3])
     say(paths[1])
-
-
-def shot_of(frame: Path, camera: str | None, linear: bool, srgb: bool, offset: str | None = None) -> "Shot":
-    from ..ground.ddsr.cameras import camera_response
-    from ..ground.ddsr.encodings import LINEAR, SRGB
-    from ..ground.ddsr.files import Shot
-
-    if linear and srgb:
-        raise OptionError("give --linear or --srgb, and not both")
-    response = None if camera is None else camera_response(camera)
-    return Shot(frame, response, LINEAR if linear else SRGB if srgb else None, parse_offset(offset or "0,0"))
-
-
-def parse_offset(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"\s*([-+]?\d{1,13})\s*[,; ]\s*([-+]?\d{1,13})\s*", text)):
-        raise OptionError(f"an offset is LINE,SAMPLE in whole pixels, such as 0,-40, and not {text!r}")
-    return int(match[1]), int(match[2])

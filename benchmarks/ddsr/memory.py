@@ -9,8 +9,8 @@ import numpy as np
 from benchmarks.codec.memory import peak_megabytes
 from cubelink.common.sample import sample_path
 from cubelink.ground.ddsr.cameras import camera_response
-from cubelink.ground.ddsr.imaging.bands import Visible
 from cubelink.ground.ddsr.imaging.rendering import photograph
+from cubelink.ground.ddsr.imaging.visible import Visible
 
 # Lines, samples and steps. The steps take no memory, so the large frames have few.
 RUNS = (512, 512, 12), (1024, 512, 2), (4096, 512, 2), (512, 4096, 2)

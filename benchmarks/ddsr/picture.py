@@ -9,10 +9,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.ddsr.scenes import frame_of, guide_of, upsampled
+from cubelink.common.camera.bands import WAVELENGTHS
 from cubelink.common.sample import sample_path
 from cubelink.ground.ddsr.cameras import camera_response
 from cubelink.ground.ddsr.diffusion.devices import using_threads
-from cubelink.ground.ddsr.imaging.bands import WAVELENGTHS, Visible
+from cubelink.ground.ddsr.imaging.visible import Visible
 
 PIXELS = (85, 20), (85, 62), (125, 115)
 BAND = 27

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from cubelink.common.camera.bands import WAVELENGTHS
 from cubelink.common.cube.fields import braced
 from cubelink.common.cube.scene import Scene
 from cubelink.ground.ddsr.encodings import LINEAR
 from cubelink.ground.ddsr.frames import parse_frame
 from cubelink.ground.ddsr.guide import Guide
-from cubelink.ground.ddsr.imaging.bands import WAVELENGTHS, Visible
 from cubelink.ground.ddsr.imaging.rendering import photograph
+from cubelink.ground.ddsr.imaging.visible import Visible
 from cubelink.ground.ddsr.options import Sampling
 from cubelink.ground.ddsr.reconstruction import Reconstruction
 

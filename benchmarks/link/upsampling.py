@@ -16,8 +16,8 @@ from benchmarks.link.processes import address_of, finish, running
 from cubelink.common.files import open_scene
 from cubelink.common.sample import sample_path
 from cubelink.ground.ddsr.cameras import camera_response
-from cubelink.ground.ddsr.imaging.bands import Visible
 from cubelink.ground.ddsr.imaging.rendering import photograph
+from cubelink.ground.ddsr.imaging.visible import Visible
 
 FRAME_SIDE = 2000  # so that upsampling outlasts the flight line
 

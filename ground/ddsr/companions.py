@@ -10,15 +10,15 @@ import numpy as np
 
 from ...common.base.inputs import check_file, naming
 from ...common.base.outputs import write_file
+from ...common.camera.bands import BANDS
+from ...common.camera.response import normalised
 from ...common.container.frames import MAX_FRAMES, CameraInfo, Companion, companion_key, image_suffix
 from ...common.container.packet_set import PacketSet
 from ...common.errors import CubelinkError, InputError
 from ..export.partial import partial_files
-from .cameras import normalised
 from .encodings import ENCODINGS
 from .files import Shot, upsample_file
 from .guide import GuideError
-from .imaging.bands import BANDS
 from .options import Sampling
 
 FOLDER = "frames"  # in a station's own, so that no estimate lies among measured cubes
@@ -62,11 +62,6 @@ def shot_of(path: Path, pose: CameraInfo) -> Shot:
             raise InputError("the camera that came with it is malformed")
         response = normalised(np.reshape(pose.response, (3, BANDS))) if pose.response else None
     return Shot(path, response, ENCODINGS.get(pose.encoding), pose.offset)
-
-
-def pose_of(shot: Shot) -> CameraInfo:
-    response = () if shot.response is None else tuple(shot.response.ravel().tolist())
-    return CameraInfo(response, shot.encoding.name if shot.encoding else "", shot.offset)
 
 
 def cube_beside(stream: Path) -> Path | None:

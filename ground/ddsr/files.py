@@ -10,6 +10,7 @@ import numpy as np
 
 from ...common.base.inputs import naming
 from ...common.base.outputs import atomic_outputs, check_room, check_targets
+from ...common.camera.bands import BANDS, SPACING, WAVELENGTHS
 from ...common.cube.fields import braced, canonical, items, listed, lookup, number_text, numbers_of
 from ...common.cube.georeference import GRID_FIELDS, TRANSFORM, transform_of
 from ...common.errors import InputError, OptionError
@@ -17,10 +18,10 @@ from ...common.files import scene_files
 from ...common.formats.envi import Layout, format_header
 from ..export.writers import check_unshadowed, cube_files, write_envi
 from .cameras import photo_response
-from .encodings import SRGB, Encoding
+from .encodings import Encoding
 from .frames import Frame, read_frame
 from .guide import Guide, GuideError, Offset
-from .imaging.bands import BANDS, SPACING, WAVELENGTHS, Visible
+from .imaging.visible import Visible
 from .options import Sampling
 
 _UNIT_FIELDS = ("data units", "reflectance scale factor")
@@ -37,15 +38,9 @@ class Shot:
     offset: Offset = (0, 0)
 
     def camera(self, frame: Frame) -> tuple[np.ndarray, Encoding]:
-        """The response and the encoding. That of a measured camera is never guessed."""
-        encoding = self.encoding or frame.encoding
-        if not encoding and (frame.oddity or self.response is not None):
-            raise OptionError(
-                f"{self.path}: {frame.oddity or 'it does not state its encoding'}."
-                " Give --linear if its values are proportional to light, or --srgb if they have sRGB's curve."
-            )
-        primaries = np.eye(3) if frame.primaries is None else frame.primaries
-        return photo_response(primaries) if self.response is None else self.response, encoding or SRGB
+        """The response and the encoding."""
+        encoding = frame.colour.settle(self.path, self.encoding, self.response is None)
+        return photo_response(frame.colour.primaries) if self.response is None else self.response, encoding
 
 
 def estimate_files(target: Path) -> list[Path]:
@@ -97,7 +92,7 @@ def upsample_file(
 
     with naming(shot.path):
         job = Reconstruction(frame, response, encoding, fitted, sampling)
-    if frame.pixels.shape[2] > 3 or not frame.quantum:
+    if frame.may_have_blanks:
         shared["data ignore value"] = "nan"
     method = f"DDSR, {job.preset.name} network, sampler {job.sampling.sampler}, {job.steps} steps"
     shared["cubelink estimate"] = f"{method}, {job.samples} samples, seed {job.sampling.seed}"

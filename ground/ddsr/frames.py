@@ -1,35 +1,42 @@
-"""An RGB frame from a JPEG, PNG or TIFF file, with all that the file says of how it was made."""
+"""An RGB frame from a JPEG, PNG or TIFF file, upright, with all that the file says of how it was made."""
 
-import io
-import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
 from ...common.base.extras import require
 from ...common.base.inputs import check_file, naming, reading
-from ...common.container.frames import image_suffix
+from ...common.camera.colour import Colour, parsing_image, read_tags
+from ...common.cube.nodata import holds_data, tame_range
 from ...common.cube.scene import MAX_SAMPLES
-from ...common.errors import CubelinkError, InputError
-from .encodings import GAMMA, LINEAR, SRGB, Encoding
+from ...common.errors import InputError
 from .imaging.jpeg import BLOCK, Jpeg
-from .imaging.profiles import read_profile
 
 MAX_PIXELS = 1 << 28
 _COPY_LINES = 256
+# For each Exif orientation: whether the stored lines and samples run backwards, and then change places.
+_TURNS = {
+    2: (False, True, False),
+    3: (True, True, False),
+    4: (True, False, False),
+    5: (False, False, True),
+    6: (True, False, True),
+    7: (True, True, True),
+    8: (False, True, True),
+}
 
 
 @dataclass(frozen=True)
 class Frame:
-    pixels: np.ndarray  # (lines, samples, 3), or 4 with opacity, as the file has them
+    pixels: np.ndarray  # (lines, samples, 3), or 4 with opacity, in the file's type
     jpeg: Jpeg | None = None
-    encoding: Encoding | None = None  # if the file states one
-    primaries: np.ndarray | None = None  # its colours from those of sRGB, if it states others
-    oddity: str = ""  # what it states instead, if that is not understood
+    colour: Colour = field(default_factory=Colour)
+    is_premultiplied: bool = False  # by its opacity
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -41,15 +48,31 @@ class Frame:
         return 1 / np.iinfo(self.pixels.dtype).max if self.pixels.dtype.kind == "u" else 0.0
 
     def values(self, lines: slice = slice(None), samples: slice = slice(None)) -> np.ndarray:
-        """With full scale at 1."""
-        return np.nan_to_num(self.pixels[lines, samples, :3].astype(np.float64), False, 0, 0, 0) / (
-            np.iinfo(self.pixels.dtype).max if self.quantum else 1
-        )
+        """With full scale at 1, and 0 where it holds no number."""
+        pixels = self.pixels[lines, samples]
+        full = np.iinfo(pixels.dtype).max if self.quantum else 1
+        divisor = pixels[:, :, 3:] if self.is_premultiplied else np.float64(full)
+        known = ~self._unmeasured(pixels)[:, :, None] & (divisor > 0)
+        return np.divide(pixels[:, :, :3], divisor, out=np.zeros((*pixels.shape[:2], 3)), where=known)
 
     def blanks(self, lines: slice = slice(None), samples: slice = slice(None)) -> np.ndarray:
-        """Where it is transparent, or holds no number."""
+        """Where it is transparent, or holds no number or a wild one."""
         pixels = self.pixels[lines, samples]
-        return ~np.isfinite(pixels).all(axis=2) | (pixels[:, :, 3:] == 0).any(axis=2)
+        return self._unmeasured(pixels) | (pixels[:, :, 3:] == 0).any(axis=2)
+
+    def _unmeasured(self, pixels: np.ndarray) -> np.ndarray:
+        if self.quantum:
+            return np.zeros(pixels.shape[:2], bool)
+        (low, high), colours = self._tame_range, pixels[:, :, :3]
+        return ~(holds_data(colours, None) & (colours >= low) & (colours <= high)).all(axis=2)
+
+    @property
+    def may_have_blanks(self) -> bool:
+        return self.pixels.shape[2] > 3 or not self.quantum
+
+    @cached_property
+    def _tame_range(self) -> np.ndarray:
+        return np.array(tame_range(self.pixels[:, :, :3], None))
 
 
 def read_frame(path: str | Path) -> Frame:
@@ -59,22 +82,20 @@ def read_frame(path: str | Path) -> Frame:
         return parse_frame(file)
 
 
-def parse_frame(file: io.BufferedIOBase) -> Frame:
-    suffix = image_suffix(file.read(4))
-    file.seek(0)
-    if not suffix:
-        raise InputError("a frame is a JPEG, PNG or TIFF file, and this is none of them")
-    try:
+def parse_frame(file: IO[bytes]) -> Frame:
+    with parsing_image(file) as suffix:
         frame = {".jpg": _jpeg, ".png": _png, ".tif": _tiff}[suffix](file)
-    except CubelinkError:
-        raise
-    except (OSError, SyntaxError, ValueError, RuntimeError, LookupError, TypeError, struct.error) as error:
-        raise InputError(f"the image is damaged or cut short ({error})") from None
     if frame.pixels.ndim != 3 or frame.pixels.shape[2] not in (3, 4):
         raise InputError("the image is grey, and a frame needs red, green and blue")
     if frame.pixels.dtype.str[1:] not in ("u1", "u2", "f2", "f4", "f8"):
         raise InputError(f"a frame has 8 or 16 unsigned bits, or floats, and this has {frame.pixels.dtype}")
-    return frame
+    colour, orientation = read_tags(file)
+    upwards, leftwards, swapped = _TURNS.get(orientation, (False, False, False))
+    pixels = frame.pixels[:: -1 if upwards else 1, :: -1 if leftwards else 1]
+    jpeg = frame.jpeg and frame.jpeg.mirrored(frame.shape, (upwards, leftwards))
+    if swapped:
+        pixels, jpeg = pixels.swapaxes(0, 1), jpeg and jpeg.transposed()
+    return replace(frame, pixels=pixels, jpeg=jpeg, colour=colour)
 
 
 def _check_size(samples: int, lines: int) -> None:
@@ -85,18 +106,8 @@ def _check_size(samples: int, lines: int) -> None:
         )
 
 
-def _stating(pixels: np.ndarray, jpeg: Jpeg | None, profile: bytes | None, other: Encoding | None) -> Frame:
-    """An ICC profile overrules whatever else the file says."""
-    if not profile:
-        return Frame(pixels, jpeg, other)
-    try:
-        return Frame(pixels, jpeg, *read_profile(profile))
-    except InputError as error:
-        return Frame(pixels, jpeg, oddity=str(error))
-
-
-def _jpeg(file: io.BufferedIOBase) -> Frame:
-    image = JpegImageFile(file)  # type: ignore[arg-type]
+def _jpeg(file: IO[bytes]) -> Frame:
+    image = JpegImageFile(file)
     _check_size(*image.size)
     if image.mode != "RGB":
         raise InputError(f"the image is {'grey' if image.mode == 'L' else image.mode}, and a frame is RGB")
@@ -115,27 +126,19 @@ def _jpeg(file: io.BufferedIOBase) -> Frame:
     for top in range(0, image.height, _COPY_LINES):  # at once, Pillow would hold two more copies
         box = 0, top, image.width, min(top + _COPY_LINES, image.height)
         pixels[top : top + _COPY_LINES] = np.asarray(image.crop(box))
-    space = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.ColorSpace)
-    return _stating(pixels, jpeg, image.info.get("icc_profile"), SRGB if space == 1 else None)
+    return Frame(pixels, jpeg)
 
 
-def _png(file: io.BufferedIOBase) -> Frame:
+def _png(file: IO[bytes]) -> Frame:
     require("reading a PNG frame", "imagecodecs")  # Pillow would cut 16 bits to 8
     from imagecodecs import png_decode
 
-    image: Image.Image = PngImageFile(file)  # type: ignore[arg-type]
-    _check_size(*image.size)
+    _check_size(*PngImageFile(file).size)
     file.seek(0)
-    pixels, gamma = png_decode(file.read()), image.info.get("gamma")
-    stated = SRGB if "srgb" in image.info else None
-    if gamma and not stated and not image.info.get("icc_profile"):
-        stated = next((each for each in (LINEAR, GAMMA) if abs(gamma * each.power - 1) < 0.02), None)
-        if not stated:
-            return Frame(pixels, oddity=f"it states a gamma of {1 / gamma:.2f}")
-    return _stating(pixels, None, image.info.get("icc_profile"), stated)
+    return Frame(png_decode(file.read()))
 
 
-def _tiff(file: io.BufferedIOBase) -> Frame:
+def _tiff(file: IO[bytes]) -> Frame:
     require("reading a TIFF frame", "tifffile", "imagecodecs")
     from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile
 
@@ -150,6 +153,6 @@ def _tiff(file: io.BufferedIOBase) -> Frame:
         pixels = np.moveaxis(page.asarray(), page.axes.index("S"), -1)
         if pixels.dtype.kind == "u" and isinstance(page.bitspersample, int):
             pixels <<= 8 * pixels.itemsize - page.bitspersample
-        has_opacity = page.extrasamples[-1:] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
-        space = page.tags.valueof("ExifTag", {}).get("ColorSpace")
-        return _stating(pixels[:, :, : 3 + has_opacity], None, page.iccprofile, SRGB if space == 1 else None)
+        is_premultiplied = page.extrasamples[-1:] == (EXTRASAMPLE.ASSOCALPHA,)
+        has_opacity = is_premultiplied or page.extrasamples[-1:] == (EXTRASAMPLE.UNASSALPHA,)
+        return Frame(pixels[:, :, : 3 + has_opacity], is_premultiplied=is_premultiplied)

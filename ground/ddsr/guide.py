@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from ...common.camera.bands import BANDS
 from ...common.errors import InputError
 from .diffusion.scenery import Moments, gain_of
 from .encodings import Encoding
 from .frames import Frame
-from .imaging.bands import BANDS, Visible
+from .imaging.visible import Visible
 
 Offset = tuple[int, int]  # the cube's line and sample at the frame's first pixel
 MIN_OVERLAP = 64

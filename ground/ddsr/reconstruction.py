@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...common.camera.bands import BANDS
 from ...common.errors import InputError, OptionError
 from .diffusion.corrections import CORRECTIONS, Degradation
 from .diffusion.devices import best_device
@@ -17,7 +18,6 @@ from .diffusion.weights import SHIPPED, read_weights
 from .encodings import Encoding
 from .frames import Frame
 from .guide import Bend, Guide
-from .imaging.bands import BANDS
 from .imaging.noise import estimate_noise
 from .options import Sampling
 

@@ -12,8 +12,8 @@ from ...common.files import open_scene
 from ..ddsr.companions import FOLDER, cube_beside, extract_frames, shot_of
 from ..ddsr.files import upsample_file
 from ..ddsr.guide import GuideError
-from ..ddsr.imaging.bands import Visible
 from ..ddsr.imaging.rendering import Score, photograph
+from ..ddsr.imaging.visible import Visible
 
 _MAX_LINES = 4096  # of a cube's first lines, which its frame shows
 _STRIP_LINES = 64

@@ -8,10 +8,17 @@ from pathlib import Path
 
 import msgspec
 
-from ...common.base.inputs import check_file, reading
-from ...common.container.frames import MAX_FRAME_BYTES, CameraInfo, Companion, companion_key, image_suffix
+from ...common.base.inputs import check_file, naming, reading
+from ...common.container.frames import (
+    MAX_FRAME_BYTES,
+    MAX_FRAMES,
+    CameraInfo,
+    Companion,
+    companion_key,
+    image_suffix,
+)
 from ...common.container.packets import Kind, Packet
-from ...common.errors import InputError
+from ...common.errors import InputError, OptionError
 
 NAME = "{name}"
 
@@ -62,3 +69,23 @@ def with_companions(packets: Iterator[Packet], attachments: Sequence[Attachment]
         yield Packet(companion_key(number), Companion(attachment.pose, image).pack())
     yield packet
     yield from packets
+
+
+def check_frames(
+    attachments: Sequence[Attachment], cubes: Sequence[tuple[Path, str]], *, watching: bool
+) -> None:
+    """Refuse now what could not be upsampled once it had been sent. `cubes` are files and their names."""
+    from ...common.camera.colour import read_tags  # Pillow is loaded only for a sender with frames
+
+    if len(attachments) > MAX_FRAMES or not (cubes or watching):
+        raise OptionError(f"up to {MAX_FRAMES} frames go with a cube's file, or with the cubes of a folder")
+    for attachment in attachments:
+        if (watching or len(cubes) > 1) and not attachment.is_pattern:
+            raise OptionError(
+                f"--frame {attachment.file} cannot go with several cubes. Name each one's, as in {NAME}.jpg."
+            )
+        for path in (attachment.beside(*cube).file for cube in cubes if cube[0].exists()):
+            if attachment.pose.response and not attachment.pose.encoding and path.exists():
+                with reading(path), path.open("rb") as file, naming(path):
+                    colour, _ = read_tags(file)
+                colour.settle(path, None, is_photo=False)

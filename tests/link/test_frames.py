@@ -15,8 +15,8 @@ from cubelink.common.link import messages
 from cubelink.common.sample import sample_path
 from cubelink.ground.ddsr.cameras import camera_response
 from cubelink.ground.ddsr.companions import extract_frames
-from cubelink.ground.ddsr.imaging.bands import Visible
 from cubelink.ground.ddsr.imaging.rendering import photograph
+from cubelink.ground.ddsr.imaging.visible import Visible
 from cubelink.ground.publish.publisher import Publisher
 from cubelink.onboard import encode
 from cubelink.onboard.ingest.frames import Attachment

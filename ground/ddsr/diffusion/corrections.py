@@ -13,7 +13,7 @@ from scipy.fft import dct
 from torch import Tensor
 from torch.nn import functional
 
-from ..encodings import Encoding
+from ..encodings import Encoding, light_per_value
 from ..imaging.jpeg import BLOCK, Jpeg, as_stored
 from .prior import Prior
 from .schedule import SIGNAL, transition
@@ -78,7 +78,9 @@ class NoiseRelated(Simple):
     ) -> None:
         super().__init__(values, degradation, prior, device)
         self._colours, self._gains, self._directions = np.linalg.svd(self._camera, full_matrices=False)
-        self._noise = degradation.noise * math.sqrt(np.mean(degradation.encoding.slope(values) ** -2.0))
+        self._noise = degradation.noise * math.sqrt(
+            np.mean(light_per_value(degradation.encoding, values) ** 2)
+        )
 
     def weights(self, time: int, earlier: int) -> tuple[np.ndarray, np.ndarray]:
         """Lambda and kappa."""
@@ -138,7 +140,7 @@ class Posterior(Simple):
             for row, factors in zip(jpeg.planes, self._factors, strict=True)
         ]
         self._ceiling = self._planes(np.where(values == 1, 1, np.inf))  # a clipped value is only a bound
-        slopes = self._tensor(degradation.encoding.slope(values).mean(axis=2))[None]
+        slopes = self._tensor((1 / light_per_value(degradation.encoding, values)).mean(axis=2))[None]
         self._slopes = [_blocks(_pooled(slopes, factors)).mean((-2, -1), True) for factors in self._factors]
 
     def correct(self, cubes: Tensor, time: int, earlier: int) -> Tensor:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..imaging.bands import BANDS
+from ....common.camera.bands import BANDS
 
 _FLOOR = 1e-8  # of the largest variance, so that every camera sees three directions
 

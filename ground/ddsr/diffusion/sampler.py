@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..imaging.bands import BANDS
+from ....common.camera.bands import BANDS
 from .corrections import Simple
 from .schedule import STEPS
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from ..imaging.bands import WAVELENGTHS
+from ....common.camera.bands import WAVELENGTHS
 from .prior import Prior
 
 _APART = np.sqrt(3) * np.abs(WAVELENGTHS[:, None] - WAVELENGTHS) / 200

@@ -10,8 +10,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from ....common.base.inputs import check_file, reading
+from ....common.camera.bands import BANDS
 from ....common.errors import ModelError
-from ..imaging.bands import BANDS
 from .network import Denoiser
 from .presets import PRESETS
 

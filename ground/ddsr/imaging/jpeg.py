@@ -1,7 +1,7 @@
 """What a JPEG file did to its frame: the tables and the chroma subsampling."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
@@ -18,6 +18,7 @@ class Jpeg:
     tables: np.ndarray  # (3, 8, 8): each plane's quantiser steps, in 255ths of full scale
     subsampling: tuple[int, int]  # of the chroma, in lines and in samples
     is_rgb: bool = False  # its planes are the colours themselves
+    phase: tuple[int, int] = (0, 0)  # lines and samples of the first blocks that lie before the frame
 
     @property
     def planes(self) -> np.ndarray:
@@ -26,10 +27,20 @@ class Jpeg:
 
     @property
     def can_recode(self) -> bool:
-        return self.subsampling in _PILLOW_SUBSAMPLING
+        return max(self.subsampling) <= 2
+
+    def mirrored(self, shape: tuple[int, int], axes: tuple[bool, bool]) -> "Jpeg":
+        """Along a mirrored axis the block that the frame does not fill comes first."""
+        lines, samples = -np.array(shape) % np.multiply(BLOCK, self.subsampling) * axes
+        return replace(self, phase=(int(lines), int(samples)))
+
+    def transposed(self) -> "Jpeg":
+        return Jpeg(self.tables.swapaxes(1, 2), self.subsampling[::-1], self.is_rgb, self.phase[::-1])
 
     def recode(self, values: np.ndarray) -> np.ndarray:
         """decoder(encoder(values)) of equation 15, by libjpeg, for (lines, samples, 3) from 0 to 1."""
+        if self.subsampling not in _PILLOW_SUBSAMPLING:
+            return self.transposed().recode(values.swapaxes(0, 1)).swapaxes(0, 1)
         file = io.BytesIO()
         Image.fromarray(to_bytes(values)).save(
             file,

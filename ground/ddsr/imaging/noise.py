@@ -8,6 +8,7 @@ from ..frames import Frame
 from .jpeg import as_stored, pool
 
 _SIDE = 1024  # of the part that is looked at
+_ALIGNMENT = 4  # that part starts with a cell of the subsampled colours
 _MEDIAN_OF_NORMAL = 0.6745
 
 
@@ -17,7 +18,12 @@ def estimate_noise(frame: Frame) -> float:
     A scene's finest detail has few colours, and noise has all. So it is measured in the weakest colour of
     the finest diagonal detail.
     """
-    part = [slice(start := max(size - _SIDE, 0) // 64 * 32, start + _SIDE) for size in frame.shape]
+    starts = np.maximum(np.subtract(frame.shape, _SIDE), 0) // (2 * _ALIGNMENT) * _ALIGNMENT
+    if frame.jpeg:
+        starts += np.minimum(
+            -np.array(frame.jpeg.phase) % frame.jpeg.subsampling, np.subtract(frame.shape, 1)
+        )
+    part = [slice(start, start + _SIDE) for start in starts]
     values, factors = frame.values(*part), frame.jpeg.subsampling if frame.jpeg else (1, 1)
     spoilt = frame.blanks(*part) | ((values == 0) | (values == 1)).any(axis=2)
     if frame.jpeg:

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.linalg import expm
 from scipy.ndimage import affine_transform
 
+from ....common.camera.bands import BANDS
 from ....common.errors import InputError
 from ..diffusion.presets import Preset
 from ..diffusion.prior import Prior
-from ..imaging.bands import BANDS, Visible
+from ..imaging.visible import Visible
 
 _WHITE_PERCENTILE = 99.9
 _MOST_SHAPES = 6

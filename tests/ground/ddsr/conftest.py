@@ -3,12 +3,13 @@ import io
 import numpy as np
 import pytest
 
+from cubelink.common.camera.bands import WAVELENGTHS
 from cubelink.common.sample import sample_path
 from cubelink.ground.ddsr.cameras import camera_response
 from cubelink.ground.ddsr.diffusion.devices import using_threads
 from cubelink.ground.ddsr.frames import parse_frame
-from cubelink.ground.ddsr.imaging.bands import WAVELENGTHS, Visible
 from cubelink.ground.ddsr.imaging.rendering import photograph
+from cubelink.ground.ddsr.imaging.visible import Visible
 
 
 @pytest.fixture(autouse=True)

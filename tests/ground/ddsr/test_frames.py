@@ -4,7 +4,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from PIL import ExifTags, Image, ImageCms, PngImagePlugin
+from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
 
 from cubelink.common import InputError, OptionError
 from cubelink.ground.ddsr.encodings import ENCODINGS, GAMMA, LINEAR, SRGB
@@ -78,20 +78,54 @@ def test_the_stored_chroma_is_recovered():
 def test_an_encoding_that_the_file_states():
     (exif := Image.Exif()).get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.ColorSpace] = 1
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    assert parsed(saved("JPEG")).encoding is None
-    assert parsed(saved("JPEG", exif=exif)).encoding == SRGB
-    assert parsed(saved("PNG", **chunk(b"sRGB", b"\0"))).encoding == SRGB
-    assert parsed(saved("PNG", **chunk(b"gAMA", (100_000).to_bytes(4)))).encoding == LINEAR
-    assert parsed(saved("PNG", **chunk(b"gAMA", (45_455).to_bytes(4)))).encoding == GAMMA
+    assert parsed(saved("JPEG")).colour.encoding is None
+    assert parsed(saved("JPEG", exif=exif)).colour.encoding == SRGB
+    assert parsed(saved("PNG", **chunk(b"sRGB", b"\0"))).colour.encoding == SRGB
+    assert parsed(saved("PNG", **chunk(b"gAMA", (100_000).to_bytes(4)))).colour.encoding == LINEAR
+    assert parsed(saved("PNG", **chunk(b"gAMA", (45_455).to_bytes(4)))).colour.encoding == GAMMA
     for kind in ("JPEG", "PNG", "TIFF"):
         frame = parsed(saved(kind, icc_profile=profile))
-        assert (frame.encoding, frame.primaries) == (SRGB, None)
+        assert (frame.colour.encoding, frame.colour.primaries) == (SRGB, None)
 
 
 def test_a_profile_brings_its_primaries():
     frame = parsed(saved("JPEG", icc_profile=imagecodecs.cms_profile("adobergb")))
-    assert frame.encoding == GAMMA
-    np.testing.assert_allclose(frame.primaries[0], [0.715, 0.285, 0], atol=0.003)
+    assert frame.colour.encoding == GAMMA
+    np.testing.assert_allclose(frame.colour.primaries[0], [0.715, 0.285, 0], atol=0.003)
+
+
+@pytest.mark.parametrize(("space", "index"), [(0xFFFF, "R03"), (2, None)])
+def test_adobe_rgb_as_cameras_state_it(space, index):
+    details = {ExifTags.Base.ColorSpace: space} | ({ExifTags.IFD.Interop: {1: index}} if index else {})
+    (exif := Image.Exif())[ExifTags.IFD.Exif] = details
+    ours, profile = (
+        parsed(saved("JPEG", **options)).colour
+        for options in ({"exif": exif}, {"icc_profile": imagecodecs.cms_profile("adobergb")})
+    )
+    assert ours.encoding == GAMMA
+    np.testing.assert_allclose(ours.primaries, profile.primaries, atol=0.003)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_frame_is_turned_upright(kind, orientation):
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = orientation
+    data = saved(kind, exif=exif)
+    assert np.array_equal(parsed(data).pixels, ImageOps.exif_transpose(Image.open(io.BytesIO(data))))
+
+
+def test_premultiplied_colours_are_divided_by_their_opacity():
+    opacity = np.linspace(0, 1, 14)[:, None] * np.ones((9, 1, 1))
+    pixels = np.dstack([PIXELS * opacity, 65535 * opacity]).round().astype(np.uint16)
+    frame = parsed(tiff(pixels, extrasamples=["assocalpha"]))
+    np.testing.assert_allclose(frame.values()[:, 1:], PIXELS[:, 1:] / 65535, atol=3e-4)
+    assert frame.blanks().sum() == frame.blanks()[:, 0].sum() == 9
+
+
+def test_a_wild_float_is_blank():
+    pixels = (PIXELS / 65535).astype(np.float32)
+    pixels[0, :3, 1] = np.nan, -9999, 9.96921e36
+    assert np.argwhere(parsed(tiff(pixels)).blanks()).tolist() == [[0, 0], [0, 1], [0, 2]]
 
 
 def test_an_encoding_is_never_guessed(cie, tmp_path):

@@ -6,15 +6,16 @@ import pytest
 from PIL import Image
 
 from cubelink.common import InputError, OptionError
+from cubelink.common.camera.bands import WAVELENGTHS
 from cubelink.common.cube.fields import braced
 from cubelink.common.cube.scene import Scene
 from cubelink.ground.ddsr.cameras import photo_response
 from cubelink.ground.ddsr.encodings import LINEAR, SRGB
 from cubelink.ground.ddsr.frames import Frame, parse_frame
 from cubelink.ground.ddsr.guide import Guide
-from cubelink.ground.ddsr.imaging.bands import WAVELENGTHS, Visible
 from cubelink.ground.ddsr.imaging.jpeg import to_bytes
 from cubelink.ground.ddsr.imaging.rendering import Score, photograph
+from cubelink.ground.ddsr.imaging.visible import Visible
 from cubelink.ground.ddsr.options import Sampling
 from cubelink.ground.ddsr.reconstruction import Reconstruction
 
