@@ -13,7 +13,7 @@ from unittest.mock import patch
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.codec.peers import full_size
+from benchmarks.codec.cubes import mirrored
 from benchmarks.flightline import parser, scenes
 from benchmarks.rounds import best_of
 from cubelink.common.codec import coefficients as levels
@@ -91,7 +91,7 @@ def main():
     print(f"Limits: {peaks[0] / 1e9:.0f} G multiply-adds and {peaks[1] / 1e9:.1f} GB a second")
     print("| job | stage | ms | share | of the multiply-add limit | of the memory limit |")
     for path in scenes(arguments):
-        cube = full_size(open_scene(path).cube)
+        cube = mirrored(open_scene(path).cube)
         for rate in 0.5, None:
             jobs = {"encode": partial(encode, cube, rate=rate, threads=1)}
             jobs["decode"] = partial(decode, jobs["encode"](), threads=1)

@@ -4,7 +4,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from multiprocessing import get_context
 
-from benchmarks.codec.peers import full_size
+from benchmarks.codec.cubes import mirrored
 from benchmarks.flightline import parser, scenes
 from benchmarks.rounds import best_of
 from cubelink.common.files import open_scene
@@ -16,7 +16,7 @@ REPEATS = 4
 
 @cache
 def inputs(path, rate):
-    cube = full_size(open_scene(path).cube)
+    cube = mirrored(open_scene(path).cube)
     return cube, encode(cube, rate=rate, threads=1)
 
 

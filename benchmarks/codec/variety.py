@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.codec.peers import full_size
+from benchmarks.codec.cubes import mirrored
 from benchmarks.flightline import parser, scenes
 from benchmarks.rounds import best_of
 from cubelink.common.cube.interleave import empty_cube
@@ -53,7 +53,7 @@ def row(name, cells):
 
 def main():
     for path in scenes(parser(__doc__).parse_args()):
-        source = full_size(open_scene(path).cube)
+        source = mirrored(open_scene(path).cube)
         row(f"{path.stem}: encode / decode", modes(4))
         for name, samples, order, nodata, bound in variants(source):
             cube = empty_cube(samples.shape, samples.dtype, order)

@@ -38,7 +38,7 @@ def test_train_ddsr_writes_weights(command, tmp_path):
 def test_without_pytorch_the_command_says_how_to_get_it():
     script = "import sys; sys.modules['torch'] = None; from cubelink.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", script, "upsample", "a.jpg", "b.hdr"], capture_output=True)
-    assert done.returncode == 1 and b'pip install ".[ddsr]"' in done.stderr
+    assert done.returncode == 1 and b'pip install "cubelink[ddsr]"' in done.stderr
 
 
 def test_frames_are_handled_without_loading_pytorch():
