@@ -11,7 +11,8 @@ from cubelink.common.base.outputs import atomic_outputs
 from cubelink.common.files import open_scene
 from cubelink.common.formats.envi import Layout
 from cubelink.common.sample import sample_path
-from cubelink.ground.export.writers import cube_files, write_envi
+from cubelink.ground.export.envi import write_envi
+from cubelink.ground.export.writers import cube_files
 
 SAMPLES = 614  # as AVIRIS has
 CUBELINK = [sys.executable, "-m", "cubelink.cli"]

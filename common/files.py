@@ -10,7 +10,7 @@ from .cube.scene import Scene
 from .errors import InputError
 from .formats import FORMATS, read_format
 from .formats.choice import Choice
-from .formats.envi import DATA_SUFFIXES, read_header
+from .formats.envi import DATA_SUFFIXES, data_file, header_candidates, read_header
 from .formats.raw import map_scene
 from .formats.signatures import identify
 
@@ -38,18 +38,7 @@ def scene_files(path: str | Path) -> list[Path]:
     check_file(path)
     if path.suffix.lower() in FORMATS:
         return [path]
-    return [path, _data_file(path)] if path.suffix.lower() == ".hdr" else [_header_file(path), path]
-
-
-def data_candidates(header: Path) -> list[Path]:
-    """The files beside a header that a reader could take for its data, in the order that it would try."""
-    suffixes = ("", *DATA_SUFFIXES)
-    return [found for suffix in suffixes for found in _spellings(header.with_suffix(""), suffix)]
-
-
-def header_candidates(data: Path) -> list[Path]:
-    """The same for the header of a data file."""
-    return _spellings(data, ".hdr") + _spellings(data.with_suffix(""), ".hdr")
+    return [path, data_file(path)] if path.suffix.lower() == ".hdr" else [_header_file(path), path]
 
 
 def is_stream(path: Path) -> bool:
@@ -60,12 +49,6 @@ def is_stream(path: Path) -> bool:
         return False
     with reading(path), path.open("rb") as file:
         return file.read(len(MAGIC)) == MAGIC
-
-
-def _spellings(stem: Path, suffix: str) -> list[Path]:
-    """The first of a suffix's spellings that names a file."""
-    paths = (Path(f"{stem}{spelling}") for spelling in (suffix, suffix.upper(), suffix.title()))
-    return [path for path in paths if os.path.isfile(path)][:1]
 
 
 def _header_file(data: Path) -> Path:
@@ -82,18 +65,3 @@ def _header_file(data: Path) -> Path:
             f" and its suffix is none of {', '.join(FORMATS)}"
         )
     return headers[0]
-
-
-def _data_file(header: Path) -> Path:
-    layout, _ = read_header(header)
-    candidates = data_candidates(header)
-    if not candidates:
-        raise InputError(
-            f"{header} has no data file beside it, such as {header.stem}.img."
-            " If it has another suffix, name it in place of the header."
-        )
-    fitting = [path for path in candidates if path.stat().st_size >= layout.end] or candidates[:1]
-    if len(fitting) > 1:
-        names = " or ".join(path.name for path in fitting)
-        raise InputError(f"the data of {header} could be {names}. Name that file in place of the header.")
-    return fitting[0]

@@ -14,8 +14,9 @@ from ..common.formats.envi import Layout
 from .decoder.selection import Bands, Lines, Selection
 from .decoder.stream import Stream
 from .export.fields import output_fields
-from .export.partial import Gaps, partial_files
-from .export.writers import check_unshadowed, cube_files, library_writer, sidecars, write_envi, write_npy
+from .export.partial import Gaps, gap_files, partial_files, partial_name
+from .export.product import Product
+from .export.writers import check_unshadowed, cube_files, sidecars, writer_of
 
 Sources = str | Path | Sequence[str | Path]
 
@@ -93,32 +94,24 @@ class _Job:
     threads: int | None
 
     @property
-    def is_npy(self) -> bool:
-        return self.target.suffix.lower() == ".npy"
-
-    @property
     def layout(self) -> Layout:
         header = self.stream.header
-        interleave = {".npy": "bip", ".nc": "bsq"}.get(self.target.suffix.lower(), header.interleave)
+        interleave = writer_of(self.target).interleave or header.interleave
         return Layout(self.selection.shape, header.dtype, interleave)
 
     def write(self, pieces: Iterator[np.ndarray], gaps: Gaps | None) -> Decoded:
-        paths = partial_files(self.target) if gaps else cube_files(self.target)
-        check_unshadowed(paths[3:] if gaps else paths)
+        cube = cube_files(partial_name(self.target) if gaps else self.target)
+        beside = gap_files(self.target) if gaps else []
+        paths, notes = [*beside, *cube], sidecars(cube[0])
+        check_unshadowed(cube)
         fields = output_fields(self.stream.header, self.selection, complete=not gaps)
-        library_write = library_writer(self.target)
-        notes = sidecars(paths[-1]) if library_write else []
+        margins = self.stream.margins() if self.selection.is_whole else (b"", b"")
+        product = Product(self.layout, fields, pieces, self.stream.header.nodata, margins)
         check_targets([*notes, *paths], force=self.force, inputs=self.sources)
         with atomic_outputs(paths, force=self.force, inputs=self.sources) as outputs:
             if gaps:
-                gaps.write(outputs, self.selection.shape, fields)
-            if library_write:
-                library_write(outputs[-1], self.layout, fields, self.stream.header.nodata, pieces)
-            elif self.is_npy:
-                write_npy(outputs[-1], self.layout, pieces)
-            else:
-                margins = self.stream.margins() if self.selection.is_whole else (b"", b"")
-                write_envi(outputs[-2], outputs[-1], self.layout, fields, pieces, margins)
+                gaps.write(outputs[: len(beside)], self.selection.shape, fields)
+            writer_of(self.target).write(outputs[len(beside) :], product)
         for note in notes:
             note.unlink()
         if self.force and self.selection.is_whole and not gaps:

@@ -27,7 +27,8 @@ from ..common.files import open_scene, scene_files
 from ..common.formats.envi import Layout
 from ..ground.ddsr.cameras import camera_response
 from ..ground.ddsr.companions import FOLDER
-from ..ground.export.writers import cube_files, write_envi
+from ..ground.export.envi import write_envi
+from ..ground.export.writers import cube_files
 from ..ground.files import decode_file
 from ..ground.picture import draw_picture
 from ..ground.publish.names import safe_name, scene_paths

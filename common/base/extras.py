@@ -10,6 +10,7 @@ _EXTRAS = {
     "imagecodecs": "ddsr",
     "netCDF4": "formats",
     "prometheus_client": "web",
+    "pyproj": "formats",
     "rasterio": "formats",
     "safetensors": "ddsr",
     "tifffile": "ddsr",

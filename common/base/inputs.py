@@ -1,4 +1,4 @@
-"""Errors in reading a file, told with the file's name."""
+"""Reading a user's file, with errors that give its name."""
 
 import os
 from collections.abc import Iterator
@@ -32,3 +32,15 @@ def naming(*paths: str | Path) -> Iterator[None]:
         if not paths or any(str(error).startswith((f"{name}:", f"{name} ")) for name in names):
             raise
         raise type(error)(f"{', '.join(map(str, paths))}: {error}") from None
+
+
+def read_text(path: str | Path, most: int) -> str:
+    """A text file of at most so many characters. Bytes that are not UTF-8 become lone surrogates."""
+    check_file(Path(path))
+    with reading(path), open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+        text = file.read(most + 1)
+    if len(text) > most:
+        raise InputError(f"{path}: it may have {most:,} characters, and is longer")
+    if "\0" in text.rstrip("\0"):
+        raise InputError(f"{path}: this is not UTF-8 text. Save it as that, from a spreadsheet as CSV.")
+    return text.rstrip("\0")

@@ -52,6 +52,9 @@ class Output:
             self._sync = self._syncer.submit(os.fsync, self._file.fileno())
             self._unsynced = 0
 
+    def drop_cache(self) -> None:
+        drop_cache(self._draft)
+
     def _await_sync(self) -> None:
         if self._sync:
             self._sync.result()  # the system reports a failed write to one fsync only
@@ -149,3 +152,10 @@ def sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def drop_cache(path: Path, stop: int = 0) -> None:
+    """Let the system reuse the memory that holds a file, up to an offset. That is far cheaper than new."""
+    if hasattr(os, "posix_fadvise"):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, stop, os.POSIX_FADV_DONTNEED)

@@ -5,11 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from ..cube.fields import COMMENTS, assign, braced, canonical, has_classes, listed, number_text
+from ..cube.fields import (
+    COMMENTS,
+    GAINS,
+    OFFSETS,
+    UNITS,
+    assign,
+    braced,
+    canonical,
+    has_classes,
+    listed,
+    number_text,
+)
 from .envi import LAYOUT_KEYS
 
 COMMENTS_TAG = "header comments"
-GAINS, OFFSETS, UNITS = "data gain values", "data offset values", "data units"
 # Readers of ENVI know these only with spaces, which other formats turn into underscores.
 _ENVI_KEYS = (
     *(GAINS, OFFSETS, UNITS),
@@ -23,10 +33,6 @@ _ENVI_KEYS = (
 _BRACED = ("coordinate system string", "description", "map info")
 # What these say of an earlier file is not true of the samples as they are read.
 _STALE = (*LAYOUT_KEYS, "data ignore value", "file compression", "major frame offsets", "minor frame offsets")
-_UNITS = {
-    **dict.fromkeys(("nm", "nanometer", "nanometre"), "Nanometers"),
-    **dict.fromkeys(("um", "\xb5m", "\u03bcm", "micron", "micrometer", "micrometre"), "Micrometers"),
-}
 
 
 def texts_of(value: Any) -> list[str]:
@@ -58,8 +64,3 @@ def add_scaling(fields: dict[str, str], gains: Sequence[float], offsets: Sequenc
     if set(gains) != {1} or any(offsets):
         assign(fields, GAINS, braced(map(number_text, gains)))
         assign(fields, OFFSETS, braced(map(number_text, offsets)))
-
-
-def wavelength_units(text: str) -> str:
-    """ENVI's name for them, if it has one."""
-    return _UNITS.get(text.lower().strip(" .").removesuffix("s"), text)

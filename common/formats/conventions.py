@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..cube.fields import OMITTED, canonical, has_classes, listed, unlisted
+from ..cube.fields import OMITTED, UNITS, canonical, has_classes, listed, unlisted
 from ..cube.georeference import WGS84, TiePoint, Transform, place, tie
 from ..cube.scene import Scene
+from ..cube.wavelengths import unit_name
 from ..errors import InputError
-from .attributes import UNITS, add_attributes, add_field, add_scaling, texts_of, wavelength_units
+from .attributes import add_attributes, add_field, add_scaling, texts_of
 from .choice import Choice
 from .variables import Found, Variable, find_cube
 
@@ -91,7 +92,7 @@ def _add_by_band(fields: dict[str, str], found: Found, others: list[Variable]) -
     for each in others:
         if not (each.is_vector and each.size == bands) or (dim and any(each.dims) and dim not in each.dims):
             continue
-        units = wavelength_units(each.text("units"))
+        units = unit_name(each.text("units"))
         if each.is_wavelength or (each.base == dim and units in ("Nanometers", "Micrometers")):
             fields["wavelength"] = listed(texts_of(each.values()))
             fields |= {"wavelength units": units} if units else {}
@@ -136,7 +137,8 @@ def _add_grid(fields: dict[str, str], found: Found, others: list[Variable]) -> I
         for role in (0, 1)
     )
     if not (x and y) or (stated and not stated.is_upright):
-        place(fields, stated, wkt)
+        if stated:
+            place(fields, stated, wkt)
         return
     if not mapping and x.text("units").startswith("degree"):
         wkt = WGS84

@@ -1,10 +1,11 @@
-"""ENVI headers: text to a layout and fields, and back.
+"""ENVI headers: text to a layout and fields and back, and which data file is whose.
 
 `spectral` supplies the format's tables and rules. Its header reader and writer are not used, because
 they respell values: they split WKT at its commas, fold the case of keys and drop comments.
 """
 
 import math
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -187,3 +188,35 @@ def _number(values: dict[str, str], name: str, default: int | None = None) -> in
         return int(word)
     except ValueError:
         raise InputError(f"'{name}' must be a whole number, and is {word[:40]!r}") from None
+
+
+def data_candidates(header: Path) -> list[Path]:
+    """The files beside a header that a reader could take for its data, in the order that it would try."""
+    suffixes = ("", *DATA_SUFFIXES)
+    return [found for suffix in suffixes for found in _spellings(header.with_suffix(""), suffix)]
+
+
+def header_candidates(data: Path) -> list[Path]:
+    """The same for the header of a data file."""
+    return _spellings(data, ".hdr") + _spellings(data.with_suffix(""), ".hdr")
+
+
+def _spellings(stem: Path, suffix: str) -> list[Path]:
+    """The first of a suffix's spellings that names a file."""
+    paths = (Path(f"{stem}{spelling}") for spelling in (suffix, suffix.upper(), suffix.title()))
+    return [path for path in paths if os.path.isfile(path)][:1]
+
+
+def data_file(header: Path) -> Path:
+    layout, _ = read_header(header)
+    candidates = data_candidates(header)
+    if not candidates:
+        raise InputError(
+            f"{header} has no data file beside it, such as {header.stem}.img."
+            " If it has another suffix, name it in place of the header."
+        )
+    fitting = [path for path in candidates if path.stat().st_size >= layout.end] or candidates[:1]
+    if len(fitting) > 1:
+        names = " or ".join(path.name for path in fitting)
+        raise InputError(f"the data of {header} could be {names}. Name that file in place of the header.")
+    return fitting[0]

@@ -1,6 +1,5 @@
 """GeoTIFF files, through rasterio."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,15 +9,16 @@ import numpy as np
 import rasterio
 from rasterio import warp
 from rasterio.enums import ColorInterp, Interleaving, MaskFlags
-from rasterio.errors import NotGeoreferencedWarning
 
-from ..cube.fields import OMITTED, braced, canonical, has_classes, items, listed, lookup, number_text
-from ..cube.georeference import WGS84, TiePoint, Transform, place, tie
+from ..cube.fields import OMITTED, UNITS, braced, canonical, has_classes, items, listed, lookup, number_text
+from ..cube.georeference import WGS84, TiePoint, place, tie
 from ..cube.interleave import empty_cube
 from ..cube.scene import Scene
+from ..cube.wavelengths import unit_name
 from ..errors import InputError
-from .attributes import UNITS, add_attributes, add_field, add_scaling, wavelength_units
+from .attributes import add_attributes, add_field, add_scaling
 from .choice import Choice
+from .gdal import gdal, grid_in
 from .lazy import lazy_cube
 
 COLOURS, BAND_UNITS = "color interpretation", "band units"
@@ -27,14 +27,6 @@ RPC_NUMBERS = [
     f"{of}_{part}" for part in ("off", "scale") for of in ("line", "samp", "lat", "long", "height")
 ]
 RPC_POLYNOMIALS = [f"{of}_{part}_coeff" for of in ("line", "samp") for part in ("num", "den")]
-_CACHE_BYTES = 64 << 20
-
-
-@contextmanager
-def gdal(**options: object) -> Iterator[None]:
-    with warnings.catch_warnings(), rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, **options):
-        warnings.simplefilter("ignore", NotGeoreferencedWarning)
-        yield
 
 
 @contextmanager
@@ -82,7 +74,7 @@ def _add_tags(fields: dict[str, str], dataset: Any) -> None:
     for key in dict.fromkeys(key for tags in by_band for key in tags):
         values = [tags.get(key, "") for tags in by_band]
         if canonical(key) == "wavelength units" and len(set(values)) == 1:
-            add_field(fields, key, wavelength_units(values[0]))
+            add_field(fields, key, unit_name(values[0]))
         elif not key.startswith("STATISTICS_"):  # which coding or cropping would make untrue
             add_field(
                 fields, f"band {key}" if key in fields and fields[key][:1] != "{" else key, listed(values)
@@ -113,8 +105,8 @@ def _add_bands(fields: dict[str, str], dataset: Any) -> None:
 
 
 def _add_placement(fields: dict[str, str], dataset: Any) -> None:
-    transform = None if dataset.transform.is_identity else Transform(*dataset.transform.to_gdal())
-    place(fields, transform, dataset.crs.to_wkt() if dataset.crs else None)
+    if grid := grid_in(dataset):
+        place(fields, *grid)
     points, crs = dataset.gcps
     if points and crs:
         longitudes, latitudes = warp.transform(crs, WGS84, [p.x for p in points], [p.y for p in points])

@@ -1,7 +1,6 @@
 """A frame's file in; an ENVI cube that says it is an estimate, and its spread, out."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -11,12 +10,13 @@ import numpy as np
 from ...common.base.inputs import naming
 from ...common.base.outputs import atomic_outputs, check_room, check_targets
 from ...common.camera.bands import BANDS, SPACING, WAVELENGTHS
-from ...common.cube.fields import braced, canonical, items, listed, lookup, number_text, numbers_of
-from ...common.cube.georeference import GRID_FIELDS, TRANSFORM, transform_of
+from ...common.cube.fields import braced, canonical, listed, number_text, numbers_of
+from ...common.cube.georeference import map_fields, shift
 from ...common.errors import InputError, OptionError
 from ...common.files import scene_files
 from ...common.formats.envi import Layout, format_header
-from ..export.writers import check_unshadowed, cube_files, write_envi
+from ..export.envi import write_envi
+from ..export.writers import check_unshadowed, cube_files
 from .cameras import photo_response
 from .encodings import Encoding
 from .frames import Frame, read_frame
@@ -138,16 +138,4 @@ def _units(cube: Visible) -> dict[str, str]:
 def _guide_fields(path: Path, cube: Visible, offset: Offset) -> dict[str, str]:
     """The guide's name, and its place on the map moved to the frame's."""
     fields = {"cubelink guide": listed([path.name]), "cubelink offset": braced(offset)}
-    with suppress(InputError):  # a malformed place is no reason to lose the spectra
-        if grid := transform_of(cube.scene.fields):
-            fields |= {name: value for name in GRID_FIELDS if (value := lookup(cube.scene.fields, name))}
-            name, x, y = ("map info", 3, 4) if "map info" in fields else (TRANSFORM, 0, 3)
-            values = items(fields[name])
-            values[x] = number_text(
-                float(values[x]) + offset[0] * grid.x_by_line + offset[1] * grid.x_by_sample
-            )
-            values[y] = number_text(
-                float(values[y]) + offset[0] * grid.y_by_line + offset[1] * grid.y_by_sample
-            )
-            fields[name] = braced(values)
-    return fields
+    return fields | shift(map_fields(cube.scene.fields), *offset)

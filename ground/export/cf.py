@@ -1,22 +1,34 @@
 """A scene's fields as the coordinates and attributes of CF, which NetCDF and xarray share."""
 
 import re
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...common.cube.fields import canonical, discard, lookup, numbers_of, unlisted
-from ...common.cube.georeference import GRID_FIELDS, Transform, transform_of
+from ...common.base.extras import require
+from ...common.cube.fields import (
+    GAINS,
+    GRID_FIELDS,
+    OFFSETS,
+    UNITS,
+    band_items,
+    braced,
+    canonical,
+    discard,
+    lookup,
+    numbers_of,
+    unlisted,
+)
+from ...common.cube.georeference import Transform
 from ...common.cube.nodata import fill_of
-from ...common.formats.attributes import GAINS, OFFSETS, UNITS, wavelength_units
-from .crs import crs_of
-from .fields import is_by_band, tags_of
+from ...common.cube.wavelengths import unit_symbol
+from .fields import tags_of
 
 CUBE, MAPPING = "cube", "spatial_ref"
 DIMS = ("y", "x", "band")
-_SYMBOLS = {"Nanometers": "nm", "Micrometers": "um"}
 # Names that readers would act on, or that the file uses itself.
 _TAKEN = (*DIMS, CUBE, MAPPING, "coordinates", "class", "name", "dimension_list", "reference_list")
 
@@ -29,7 +41,7 @@ class Coordinate(NamedTuple):
 
 @dataclass
 class Labels:
-    transform: Transform | None
+    transform: Transform | None = None
     coordinates: dict[str, Coordinate] = field(default_factory=dict)
     of_cube: dict[str, Any] = field(default_factory=dict)  # attributes
     of_file: dict[str, str] = field(default_factory=dict)
@@ -38,10 +50,9 @@ class Labels:
 def labels_of(
     shape: tuple[int, ...], dtype: np.dtype, fields: dict[str, str], nodata: float | None
 ) -> Labels:
-    labels, rest = Labels(transform_of(fields)), tags_of(fields)
-    if labels.transform:
-        _add_grid(labels, labels.transform, shape, crs_of(fields))
-        discard(rest, *GRID_FIELDS)
+    labels, rest = Labels(), tags_of(fields)
+    if any(lookup(rest, name) for name in GRID_FIELDS):
+        _add_grid(labels, rest, shape)
     if (fill := fill_of(nodata, dtype)) is not None:
         labels.of_cube["_FillValue"] = fill
         discard(rest, "data ignore value")
@@ -54,14 +65,12 @@ def labels_of(
             labels.of_cube[attribute] = text
             discard(rest, name)
     labels.coordinates["band"] = Coordinate(("band",), np.arange(shape[2], dtype=np.int32), {})
-    units = wavelength_units(lookup(rest, "wavelength units") or "")
+    units = unit_symbol(lookup(rest, "wavelength units") or "")
     for key, value in rest.items():
-        if is_by_band(key, value, shape[2]):
+        if values := band_items(key, value, shape[2]):
             name = _name(canonical(key))
-            attributes = (
-                {"units": _SYMBOLS.get(units, units)} if units and name in ("wavelength", "fwhm") else {}
-            )
-            labels.coordinates[name] = Coordinate(("band",), _values(unlisted(value)), attributes)
+            attributes = {"units": units} if units and name in ("wavelength", "fwhm") else {}
+            labels.coordinates[name] = Coordinate(("band",), _values(unlisted(braced(values))), attributes)
         else:
             labels.of_file[_name(key)] = value[1:-1].strip() if _is_braced_text(key, value) else value
     labels.of_file["Conventions"] = "CF-1.9"
@@ -83,20 +92,30 @@ def _values(texts: list[str]) -> np.ndarray:
     return np.array(texts, object)
 
 
-def _add_grid(labels: Labels, transform: Transform, shape: tuple[int, ...], wkt: str | None) -> None:
-    mapping = {"GeoTransform": " ".join(map(repr, map(float, transform)))}
-    mapping |= {"crs_wkt": wkt, "spatial_ref": wkt} if wkt else {}
+def _add_grid(labels: Labels, rest: dict[str, str], shape: tuple[int, ...]) -> None:
+    """The fields that it has used are taken out of `rest`."""
+    require("placing a cube on the map", "rasterio", "pyproj")
+    from pyproj import CRS
+
+    from ...common.formats.gdal import grid_of
+
+    if not (grid := grid_of(rest)):
+        return
+    discard(rest, *GRID_FIELDS)
+    labels.transform = transform = grid.transform
+    mapping: dict[str, Any] = {"GeoTransform": " ".join(map(repr, map(float, transform)))}
+    axes = {axis: {"axis": axis, "standard_name": f"projection_{axis.lower()}_coordinate"} for axis in "XY"}
+    if grid.wkt:
+        crs = CRS.from_wkt(grid.wkt)
+        with warnings.catch_warnings(action="ignore"):  # of parameters that CF lacks, which the WKT has
+            mapping |= crs.to_cf() | {"crs_wkt": grid.wkt, "spatial_ref": grid.wkt}
+        axes |= {axis["axis"]: axis for axis in crs.cs_to_cf()}
     labels.coordinates[MAPPING] = Coordinate((), np.zeros((), np.int32), mapping)
     labels.of_cube["grid_mapping"] = MAPPING
-    if not transform.is_upright:
-        return
-    for name, edge, step, count, angle, direction in (
-        ("y", transform.y, transform.y_by_line, shape[0], "latitude", "north"),
-        ("x", transform.x, transform.x_by_sample, shape[1], "longitude", "east"),
-    ):
-        attributes = {"axis": name.upper(), "standard_name": f"projection_{name}_coordinate"}
-        if wkt and wkt.startswith("GEOG"):
-            attributes |= {"standard_name": angle, "units": f"degrees_{direction}"}
-        elif wkt and re.findall(r'UNIT\["(\w+)', wkt.lower())[-1:] in (["metre"], ["meter"]):
-            attributes["units"] = "m"
-        labels.coordinates[name] = Coordinate((name,), edge + (np.arange(count) + 0.5) * step, attributes)
+    if transform.is_upright:
+        for name, edge, step, count in (
+            ("y", transform.y, transform.y_by_line, shape[0]),
+            ("x", transform.x, transform.x_by_sample, shape[1]),
+        ):
+            centres = edge + (np.arange(count) + 0.5) * step
+            labels.coordinates[name] = Coordinate((name,), centres, axes[name.upper()])

@@ -1,6 +1,6 @@
 """Writing a cube, a piece at a time, as GeoTIFF."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,30 +8,41 @@ import rasterio
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 from rasterio.enums import ColorInterp
-from rasterio.errors import CRSError, RasterioError
+from rasterio.errors import RasterioError
 from rasterio.rpc import RPC
 from rasterio.transform import Affine
 
 from ...common.base.outputs import Output
-from ...common.cube.fields import canonical, discard, items, lookup, numbers_of, unlisted
-from ...common.cube.georeference import GRID_FIELDS, WGS84, tie_points_of, transform_of
+from ...common.cube.fields import (
+    GAINS,
+    GRID_FIELDS,
+    OFFSETS,
+    UNITS,
+    band_items,
+    braced,
+    canonical,
+    discard,
+    items,
+    lookup,
+    numbers_of,
+    unlisted,
+)
+from ...common.cube.georeference import WGS84, tie_points_of
 from ...common.cube.nodata import fill_of
-from ...common.errors import InputError
-from ...common.formats.attributes import GAINS, OFFSETS, UNITS
 from ...common.formats.envi import Layout
-from ...common.formats.geotiff import BAND_UNITS, COLOURS, RPC_NUMBERS, RPC_POLYNOMIALS, gdal
-from .crs import crs_of
-from .fields import is_by_band, tags_of
+from ...common.formats.gdal import gdal, grid_of
+from ...common.formats.geotiff import BAND_UNITS, COLOURS, RPC_NUMBERS, RPC_POLYNOMIALS
+from .fields import tags_of
+from .product import Product
 
 
-def write(
-    output: Output, layout: Layout, fields: dict[str, str], nodata: float | None, pieces: Iterable[np.ndarray]
-) -> None:
+def write(outputs: Sequence[Output], product: Product) -> None:
+    (output,), layout = outputs, product.layout
     lines, samples, bands = layout.shape
-    dtype, rest = layout.dtype.newbyteorder("="), tags_of(fields)
+    dtype, rest = layout.dtype.newbyteorder("="), tags_of(product.fields)
     profile: dict[str, Any] = dict(height=lines, width=samples, count=bands, dtype=dtype.name)
     profile["interleave"] = "pixel" if layout.interleave == "bip" else "band"
-    if (fill := fill_of(nodata, dtype)) is not None:
+    if (fill := fill_of(product.nodata, dtype)) is not None:
         profile["nodata"] = fill.item()
         discard(rest, "data ignore value")
     colours = [ColorInterp.__members__.get(name) for name in items(lookup(rest, COLOURS) or "")]
@@ -46,7 +57,7 @@ def write(
             _describe_bands(file, rest)
             _add_tags(file, rest)
             line = 0
-            for piece in pieces:
+            for piece in product.pieces:
                 window = (line, line + len(piece)), (0, samples)
                 file.write(piece.astype(dtype, copy=False).transpose(2, 0, 1), window=window)
                 line += len(piece)
@@ -64,15 +75,11 @@ def _check_written(output: Output, layout: Layout) -> None:
 def _placement(rest: dict[str, str]) -> dict[str, Any]:
     """The options that place the image. Their fields are taken out of `rest`."""
     options: dict[str, Any] = {}
-    transform, wkt = transform_of(rest), crs_of(rest)
-    if transform or not tie_points_of(rest):
-        try:
-            options["crs"] = CRS.from_wkt(wkt) if wkt else None
-        except CRSError as error:
-            raise InputError(f"'coordinate system string' is malformed ({error}). Decode to ENVI.") from None
-        options["transform"] = Affine.from_gdal(*transform) if transform else None
+    if grid := grid_of(rest):
+        options["crs"] = CRS.from_wkt(grid.wkt) if grid.wkt else None
+        options["transform"] = Affine.from_gdal(*grid.transform)
         discard(rest, *GRID_FIELDS)
-    else:
+    elif tie_points_of(rest):
         points = enumerate(tie_points_of(rest), 1)
         options["gcps"] = [
             GroundControlPoint(p.line, p.sample, p.longitude, p.latitude, id=n) for n, p in points
@@ -117,9 +124,9 @@ def _add_tags(file: Any, rest: dict[str, str]) -> None:
     for key, value in rest.items():
         # GDAL ends a name at either mark, and rasterio takes the other two for its own arguments.
         name = key.replace(":", "_").replace("=", "_") + "_" * (key in ("bidx", "ns"))
-        if is_by_band(key, value, file.count):
+        if values := band_items(key, value, file.count):
             by_band[name.lower() if canonical(key) in ("wavelength", "fwhm", "bbl") else name] = unlisted(
-                value
+                braced(values)
             )
         elif canonical(key) == "wavelength units":
             by_band["wavelength_units"] = [value] * file.count

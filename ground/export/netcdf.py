@@ -1,6 +1,6 @@
 """Writing a cube, a piece at a time, as NetCDF-4."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import netCDF4
@@ -8,19 +8,18 @@ import numpy as np
 
 from ...common.base.outputs import Output, write_behind
 from ...common.cube.interleave import as_stored
-from ...common.formats.envi import Layout
 from ...common.formats.netcdf import LOCK
 from .cf import CUBE, Coordinate, labels_of
+from .product import Product
 
 _CHUNK_LINES = 32
 
 
-def write(
-    output: Output, layout: Layout, fields: dict[str, str], nodata: float | None, pieces: Iterable[np.ndarray]
-) -> None:
+def write(outputs: Sequence[Output], product: Product) -> None:
+    (output,), layout = outputs, product.layout
     lines, samples, bands = layout.shape
     dtype = layout.dtype.newbyteorder("=")
-    labels = labels_of(layout.shape, dtype, fields, nodata)
+    labels = labels_of(layout.shape, dtype, product.fields, product.nodata)
     if not labels.transform:
         # Unless y falls from line to line, GDAL turns the image upside down.
         labels.coordinates["y"] = Coordinate(("y",), -np.arange(lines, dtype=np.int32), {"axis": "Y"})
@@ -52,7 +51,7 @@ def write(
                 others = " ".join(name for name in labels.coordinates if name not in file.dimensions)
                 cube.setncatts(labels.of_cube | ({"coordinates": others} if others else {}))
                 cube.set_auto_maskandscale(False)
-            write_behind(pieces, write_piece)
+            write_behind(product.pieces, write_piece)
         finally:
             with LOCK:
                 file.close()

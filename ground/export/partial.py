@@ -9,13 +9,14 @@ import numpy as np
 
 from ...common.base.outputs import Output
 from ...common.container.packets import Layer
-from ...common.cube.fields import braced, canonical
+from ...common.cube.fields import braced
+from ...common.cube.georeference import map_fields
 from ...common.formats.envi import Layout
 from ..decoder.contents import Coverage
 from ..decoder.selection import Selection
 from ..decoder.stream import Stream
-from .fields import MAP_FIELDS
-from .writers import cube_files, write_envi
+from .envi import write_envi
+from .writers import cube_files
 
 LAYER_NAMES = tuple(layer.name.lower() for layer in Layer)
 _MASK_LINES = 256
@@ -70,8 +71,8 @@ class Gaps:
         return {"complete": not self, "margins_missing": self.lacks_margins, "lines": runs}
 
     def write(self, outputs: list[Output], shape: tuple[int, int, int], fields: dict[str, str]) -> None:
-        """Fill the first three of `partial_files`."""
-        report, data, header = outputs[:3]
+        """Fill an output for each of `gap_files`."""
+        report, data, header = outputs
         report.write(json.dumps(self.report(), indent=2).encode() + b"\n")
         names = ["nothing", *(" + ".join(LAYER_NAMES[: layer + 1]) for layer in Layer)]
         mask_fields = {
@@ -80,7 +81,7 @@ class Gaps:
             "classes": str(len(names)),
             "class names": braced(names),
             "class lookup": braced([0, 0, 0, 230, 97, 1, 253, 184, 99, 255, 255, 255]),
-        } | {key: value for key, value in fields.items() if canonical(key) in MAP_FIELDS}
+        } | map_fields(fields)
         layout = Layout((shape[0], shape[1], 1), np.dtype(np.uint8), "bsq")
         write_envi(data, header, layout, mask_fields, self._mask(shape[1]))
 
@@ -90,9 +91,17 @@ class Gaps:
                 yield np.full((min(_MASK_LINES, len(run.lines) - done), samples, 1), run.layers, np.uint8)
 
 
+def partial_name(target: Path) -> Path:
+    """What a cube is called while it is incomplete."""
+    return Path(f"{cube_files(target)[0].with_suffix('')}.partial{target.suffix}")
+
+
+def gap_files(target: Path) -> list[Path]:
+    """The report and the mask that stand beside it then."""
+    partial = partial_name(target)
+    return [partial.with_suffix(".json"), *cube_files(partial.with_suffix(".mask.hdr"))]
+
+
 def partial_files(target: str | Path) -> list[Path]:
-    """What stands for `target` while it is incomplete: the report, the mask's two files, and the cube's."""
-    target = Path(target)
-    stem = f"{cube_files(target)[0].with_suffix('')}.partial"
-    cube = cube_files(Path(f"{stem}{target.suffix}"))
-    return [Path(f"{stem}.json"), *cube_files(Path(f"{stem}.mask.hdr")), *cube]
+    """All that stands for `target` while it is incomplete, with the cube's files last."""
+    return [*gap_files(Path(target)), *cube_files(partial_name(Path(target)))]

@@ -14,8 +14,9 @@ from ...common.formats.envi import Layout
 from ...common.link.ranges import Ranges
 from ..decoder.selection import Selection
 from ..decoder.stream import Stream
+from ..export.envi import write_envi
 from ..export.fields import output_fields
-from ..export.writers import cube_files, write_envi
+from ..export.writers import cube_files
 from ..station.records import Record, State
 from ..station.store import Store
 from .holdings import Place, mapped, uncache, uncache_draft, whole_packets

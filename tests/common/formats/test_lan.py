@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from cubelink.common import InputError
-from cubelink.common.cube.georeference import transform_of
 from cubelink.common.files import open_scene
+from cubelink.common.formats.gdal import grid_of
 
 
 def write(path, cube, order="<", packing=2, kind=b"HEAD74"):
@@ -23,7 +23,7 @@ def test_samples_and_place(tmp_path, convert, cube, order, packing, kind):
     source = cube if packing else cube % 256
     scene = open_scene(convert(write(tmp_path / "a.LAN", source, order, packing, kind), "b.hdr"))
     np.testing.assert_array_equal(scene.cube, source)
-    assert transform_of(scene.fields) == (100, 30, 0, 1000, 0, -30)
+    assert grid_of(scene.fields).transform == (100, 30, 0, 1000, 0, -30)
     assert (tmp_path / "b.img").read_bytes() == (tmp_path / "a.LAN").read_bytes()
 
 

@@ -8,9 +8,10 @@ import xarray as xr
 
 from cubelink.common import InputError
 from cubelink.common.cube.fields import OMITTED, nodata_of, numbers_of, unlisted
-from cubelink.common.cube.georeference import tie_points_of, transform_of
+from cubelink.common.cube.georeference import tie_points_of
 from cubelink.common.fidelity import Fidelity
 from cubelink.common.files import Choice, open_scene
+from cubelink.common.formats.gdal import grid_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 WAVELENGTHS = [381.0056, 388.4092, 395.8158, 403.2254, 410.638, 418.0536]
@@ -57,7 +58,7 @@ def test_emit(emit, convert, suffix):
     )
     assert numbers_of(fields, "wavelength", 6) == WAVELENGTHS
     assert numbers_of(fields, "bbl", 6) == [1, 1, 0, 1, 1, 1]
-    assert transform_of(fields) is None  # its geotransform is that of another grid
+    assert grid_of(fields) is None  # its geotransform is that of another grid
     assert tie_points_of(fields)[-1] == pytest.approx((20.5, 69.5, 19.931, 30.02))
     assert sorted(unlisted(fields[OMITTED])) == ["location/glt_x", "location/lat", "location/lon"]
 

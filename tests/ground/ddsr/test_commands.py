@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from cubelink.common import InputError, OutputError
-from cubelink.common.cube.georeference import transform_of
 from cubelink.common.files import open_scene
+from cubelink.common.formats.gdal import grid_of
 from cubelink.common.sample import sample_path
 from cubelink.ground.ddsr.diffusion.weights import read_weights
 from cubelink.ground.ddsr.encodings import LINEAR
@@ -59,7 +59,7 @@ def test_a_partial_cube_guides_and_places_the_estimate(shot, visible, make_visib
     upsample_file(shot, tmp_path / "out.hdr", guide, threads=1)
     scene = open_scene(tmp_path / "out.hdr")
     assert rms(scene.cube[38:] / 500 - visible[38:]) < 0.03
-    assert transform_of(scene.fields) == (1060, 20, 0, 8960, 0, -20)
+    assert grid_of(scene.fields).transform == (1060, 20, 0, 8960, 0, -20)
     assert scene.fields["map info"].endswith("16, North, WGS-84}")
     assert scene.fields["reflectance scale factor"] == "500"
 

@@ -2,8 +2,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from cubelink.common import InputError
-from cubelink.common.cube.fields import items
 from cubelink.common.fidelity import Fidelity
 from cubelink.ground.decoder.selection import Selection
 from cubelink.ground.export.fields import output_fields
@@ -30,34 +28,20 @@ def test_lists_follow_the_bands():
     assert "default bands" not in fitted(fields, bands=[0])
 
 
-# The corners are where gdalinfo puts line 10 of the whole image.
-@pytest.mark.parametrize(
-    ("options", "corner"),
-    [("", (500000, 3999800)), (", units=Meters, rotation=30", (500100, 3999826.795))],
-)
-def test_lines_keep_their_place_on_the_map(options, corner):
-    source = f"{{UTM, 1, 1, 500000, 4000000, 20, 20, 11, North, WGS-84{options}}}"
-    moved = items(fitted({"map info": source}, lines=(10, 20))["map info"])
-    assert (float(moved[3]), float(moved[4])) == pytest.approx(corner, abs=1e-3)
-    assert moved[:3] + moved[5:] == items(source)[:3] + items(source)[5:]
-
-
-def test_other_placings_move_too():
-    fields = {"y start": "101", "geo points": "{1, 1, 40, -86, 9, 50, 41, -87}", "rpc info": "{25, 4, 40}"}
-    assert fitted(fields, lines=(10, 20)).items() >= {
-        ("y start", "111"),
-        ("geo points", "{1, -9, 40, -86, 9, 40, 41, -87}"),
-        ("rpc info", "{15, 4, 40}"),
-    }
-
-
-def test_malformed_map_info_is_copied_but_not_moved():
-    assert fitted({"map info": "{UTM, 1}"})["map info"] == "{UTM, 1}"
-    with pytest.raises(InputError, match="'map info' is malformed"):
-        fitted({"map info": "{UTM, 1}"}, lines=(10, 20))
-
-
 def test_the_header_states_the_nodata_value_that_was_used():
     assert fitted({}, nodata=-9999.0)["data ignore value"] == "-9999"
     assert fitted({"data ignore value": "0"}, nodata=7.0)["data ignore value"] == "7"
     assert fitted({"data ignore value": "7.000"}, nodata=7.0)["data ignore value"] == "7.000"
+
+
+@pytest.mark.parametrize(
+    "spelling", ["{450,5, 550,5, 650,5}", "{450,5; 550,5; 650,5}", "{450.5 550.5\n650.5}"]
+)
+def test_decimal_commas_and_other_separators(spelling):
+    assert fitted({"wavelength": spelling}, bands=[2, 0])["wavelength"] == "{650.5, 450.5}"
+
+
+@pytest.mark.parametrize("spelling", ["{450, 550}", "{450,5,550,5,650,5}"])
+def test_a_list_that_does_not_fit_the_bands_is_left_out(spelling, caplog):
+    assert "wavelength" not in fitted({"wavelength": spelling}, bands=[1, 0])
+    assert "items for 3 bands" in caplog.text
