@@ -62,7 +62,9 @@ def tame_range(values: np.ndarray, nodata: float | None) -> tuple[float, float]:
     return low - WILD_SPANS * (high - low), high + WILD_SPANS * (high - low)
 
 
-def is_measured(values: np.ndarray, nodata: float | None) -> np.ndarray:
-    """True where a sample holds data and is not wild. Give it whole lines: it judges each by the others."""
-    low, high = np.array(tame_range(values, nodata))
+def is_measured(
+    values: np.ndarray, nodata: float | None, tame: tuple[float, float] | None = None
+) -> np.ndarray:
+    """True where a sample holds data and is not wild. For part of a scene, give its `tame` range."""
+    low, high = np.array(tame or tame_range(values, nodata))
     return holds_data(values, nodata) & (values >= low) & (values <= high)
