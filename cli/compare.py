@@ -14,6 +14,8 @@ from .console import progress_bar, say, say_json, say_table
 if TYPE_CHECKING:
     from ..ground.compare import Comparison
 
+_LISTED_RUNS = 8
+
 
 def compare(
     original: Annotated[Path, Argument(metavar="A", help="The original cube.")],
@@ -71,18 +73,38 @@ def compare(
 
 
 def _comparison_rows(result: "Comparison") -> dict[str, object]:
+    rows: dict[str, object] = {"lost": _loss(result)} if result.lost else {}
+    rows["identical"] = "yes" if result.identical else "no"
+    if result.rmse or result.identical:
+        rows |= _error_rows(result)
+    else:  # an infinite SNR would read as a perfect copy
+        rows["error"] = f"none in the {result.compared:,} samples that are compared"
+    if left_out := math.prod(result.shape) - result.compared - result.wild:
+        rows["no-data"] = f"{left_out:,} samples left out, of which {result.nodata_changed:,} differ"
+    if result.wild:
+        rows["wild"] = f"{result.wild:,} samples of A left out, of which {result.wild_changed:,} differ"
+    if result.wild_changed:
+        rows["maximum error"] = f"{result.max_error:.10g}, with the wild samples"
+    return rows
+
+
+def _loss(result: "Comparison") -> str:
+    runs = ", ".join(f"{start}:{stop}" for start, stop in result.lost_lines[:_LISTED_RUNS])
+    more = len(result.lost_lines) - _LISTED_RUNS
+    share = 100 * result.lost / (result.lost + result.compared)
+    text = f"B has no data for {result.lost:,} of A's samples ({share:.3g}%), in lines {runs}"
+    return f"{text} and {more:,} more runs" if more > 0 else text
+
+
+def _error_rows(result: "Comparison") -> dict[str, object]:
     psnr = f"{result.mean_psnr:.2f} dB over the bands, peak {result.peak:g}"
     if finite := [(value, band) for band, value in enumerate(result.psnr_by_band) if math.isfinite(value)]:
         psnr += "; lowest {:.2f} dB in band {}".format(*min(finite))
     mean, largest = math.degrees(result.mean_angle), math.degrees(result.max_angle)
-    rows: dict[str, object] = {
-        "identical": "yes" if result.identical else "no",
-        "SNR": f"{result.snr:.2f} dB",
+    return {
+        "SNR": f"{result.snr:.2f} dB" + (", without what is lost" if result.lost else ""),
         "mean PSNR": psnr,
         "spectral angle": f"mean {mean:.4g} degrees, largest {largest:.4g}",
         "maximum error": f"{result.max_error:.10g}",
         "RMS error": f"{result.rmse:.4g}",
     }
-    if left_out := math.prod(result.shape) - result.compared:
-        rows["no-data"] = f"{left_out:,} samples left out, of which {result.nodata_changed:,} differ"
-    return rows

@@ -3,8 +3,9 @@
 import io
 import json
 import logging
+import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import msgspec
@@ -26,6 +27,18 @@ def say_table(rows: dict[str, object]) -> None:
     width = min(max(map(len, rows), default=0), 28)
     for name, value in rows.items():
         say(f"{name:<{width}}  {value}")
+
+
+def say_columns(rows: Sequence[Sequence[str]], texts: int = 1) -> None:
+    """The first `texts` columns are set to the left, and the figures to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (f"{cell:{'<' if at < texts else '>'}{widths[at]}}" for at, cell in enumerate(row))
+        say("  ".join(cells).rstrip())
+
+
+def figure_text(value: float | None, form: str) -> str:
+    return format(value, form) if value is not None and math.isfinite(value) else "-"
 
 
 def say_json(value: object) -> None:

@@ -2,32 +2,31 @@
 
 import math
 import re
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from ..common.errors import InputError, OptionError
+from ..common.errors import OptionError
 from . import options
-from .console import progress_bar, say, say_json, warn
+from .console import figure_text, progress_bar, say, say_columns, say_json, warn
 
 if TYPE_CHECKING:
     from ..ground.metrics.rate_distortion import Point
 
-_USUAL_VALUES = 1 << 26  # samples swept, unless --lines says otherwise
-_HEADS = (
-    "setting",
-    "bytes",
-    "bits",
-    "ratio",
-    "SNR, dB",
-    "max error",
-    "angle",
-    "RX rank",
-    "anomalies",
-    "classes",
-)
+_COLUMNS = {
+    "bytes": ("bytes", ","),
+    "rate": ("bits", ".3f"),
+    "ratio": ("ratio", ".1f"),
+    "snr": ("SNR, dB", ".1f"),
+    "max_error": ("max error", ".4g"),
+    "mean_angle": ("angle", ".3g"),
+    "rx_correlation": ("RX rank", ".3f"),
+    "anomalies_kept": ("anomalies", ".1%"),
+    "classes_kept": ("classes", ".1%"),
+}
+_TARGET_COLUMNS = {"target_correlation": ("filter", ".3f"), "targets_kept": ("detections", ".1%")}
 
 
 def sweep(
@@ -41,6 +40,12 @@ def sweep(
         str | None,
         Option(metavar="LIST", help="Error bounds. With neither list, both are chosen for the scene."),
     ] = None,
+    target: Annotated[
+        Path | None, Option(metavar="FILE", help="A spectrum in the cube's units, for a matched filter.")
+    ] = None,
+    absorption: Annotated[
+        bool, Option("--absorption", help="The target is a gas's absorption, in any units.")
+    ] = False,
     classes: Annotated[int, Option(metavar="N", min=2, max=256, help="Spectral-angle classes to find.")] = 8,
     lines: Annotated[
         str | None, Option(metavar="START:STOP", help="The default is all, or the middle of a large scene.")
@@ -56,53 +61,44 @@ def sweep(
 ) -> None:
     """Code a scene at several rates and error bounds, and plot size against quality.
 
-    It also shows what each does to RX anomaly scores and to spectral-angle classes.
+    It also shows what each does to RX anomaly scores, spectral-angle classes and a matched filter.
     """
     from ..common.base.outputs import check_targets, write_file
     from ..common.fidelity import Fidelity
     from ..common.files import Choice, open_scene, scene_files
-    from ..ground.decoder.selection import Selection
-    from ..ground.metrics import rate_distortion as sweeping
     from ..ground.metrics.downstream import Analyses
-    from ..onboard.encoder.pipeline import encode_packets
+    from ..ground.metrics.target import read_target
+    from ..ground.plots.sweep import plot_sweep
+    from ..workflows import sweep as sweeping
 
     settings = options.settings_of(effort=effort, model=model, threads=threads)
     asked = [Fidelity.of(rate=rate) for rate in _numbers(rates, "--rates")]
     asked += [Fidelity.of(max_error=bound) for bound in _numbers(max_errors, "--max-errors")]
     scene, files = open_scene(source, nodata, Choice(variable, axes)), scene_files(source)
-    if scene.classes:
-        raise InputError(f"{source} is a class image, which can only be coded losslessly")
+    if absorption and not target:
+        raise OptionError("--absorption says what the --target is, and none was given")
     out = out or Path(f"{files[-1].stem}-sweep.png")
     if out.suffix.lower() != ".png":
         raise OptionError(f"the plot is a PNG file, so name it {out.stem}.png")
     check_targets([out], force=force, inputs=files)
-    shape = scene.cube.shape
-    run = Selection.of(shape, _lines(lines, shape), None, False).lines
-    scene = replace(scene, cube=scene.cube[run.start : run.stop])
-    title = source.name if len(run) == shape[0] else f"{source.name}, lines {run.start}:{run.stop}"
-    if not lines and len(run) < shape[0]:
-        warn(f"cubelink: sweeping lines {run.start}:{run.stop} of {shape[0]:,}. For all, give --lines 0:")
-    if not asked:
-        asked = [Fidelity.of(rate=rate) for rate in sweeping.RATES]
-        asked += [Fidelity.of(max_error=bound) for bound in sweeping.usual_bounds(scene)]
-    fidelities, analyses, points = dict.fromkeys([*asked, Fidelity()]), Analyses(scene, classes), []
-    with progress_bar("sweeping", len(fidelities)) as advance:
-        for fidelity in fidelities:
-            try:
-                stream = b"".join(map(bytes, encode_packets(scene, replace(settings, fidelity=fidelity))))
-            except OptionError as error:  # a rate that is too low for this scene
-                warn(f"cubelink: {fidelity} is left out: {error}")
-            else:
-                points.append(sweeping.measure(scene, analyses, fidelity, stream, threads))
+    length = len(scene.cube)
+    scene, run = sweeping.excerpt(scene, options.parse_lines(lines, length) if lines else None)
+    title = source.name if len(run) == length else f"{source.name}, lines {run.start}:{run.stop}"
+    if not lines and len(run) < length:
+        warn(f"cubelink: sweeping lines {run.start}:{run.stop} of {length:,}. For all, give --lines 0:")
+    analyses = Analyses(scene, classes, read_target(target, scene, absorption) if target else None)
+    tried, points = sweeping.settings_to_sweep(scene, settings, asked), list["Point"]()
+    with progress_bar("sweeping", len(tried)) as advance:
+        for point in sweeping.sweep(scene, tried, analyses):
+            points += [point] if point else []
             advance(1)
-    write_file(out, sweeping.plot_sweep(points, title), force=force, inputs=files)
+    write_file(out, plot_sweep(points, title), force=force, inputs=files)
     if json:
-        say_json({"plot": str(out), "lines": [run.start, run.stop], "points": list(map(asdict, points))})
+        say_json({"plot": str(out), "lines": [run.start, run.stop], "points": points})
         return
-    rows = [_HEADS, *map(_cells, points)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for first, *cells in rows:
-        say("  ".join([first.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+    columns = _COLUMNS | (_TARGET_COLUMNS if target else {})
+    heads = ["setting", *(head for head, _ in columns.values())]
+    say_columns([heads, *(_cells(point, columns) for point in points)])
     say(out)
 
 
@@ -113,24 +109,7 @@ def _numbers(text: str | None, option: str) -> list[float]:
         raise OptionError(f"{option} takes numbers such as 0.5,1,2, and not {text!r}") from None
 
 
-def _lines(text: str | None, shape: tuple[int, ...]) -> range:
-    if text:
-        return options.parse_lines(text, shape[0])
-    count = min(shape[0], _USUAL_VALUES // (shape[1] * shape[2]))
-    return range((shape[0] - count) // 2, (shape[0] + count) // 2)
-
-
-def _cells(point: "Point") -> tuple[str, ...]:
-    setting = "lossless" if point.mode == "lossless" else f"--{point.mode.replace('_', '-')} {point.value:g}"
-    figures = (
-        (point.bytes, ","),
-        (point.rate, ".3f"),
-        (point.ratio, ".1f"),
-        (point.snr, ".1f"),
-        (point.max_error, ".4g"),
-        (math.degrees(point.mean_angle), ".3g"),
-        (point.rx_correlation, ".3f"),
-        (point.anomalies_kept, ".1%"),
-        (point.classes_kept, ".1%"),
-    )
-    return setting, *(format(value, form) if math.isfinite(value) else "-" for value, form in figures)
+def _cells(point: "Point", columns: dict[str, tuple[str, str]]) -> list[str]:
+    figures = asdict(point) | {"mean_angle": math.degrees(point.mean_angle)}
+    setting = point.option if point.mode == "lossless" else f"{point.option} {point.value:g}"
+    return [setting, *(figure_text(figures[name], form) for name, (_, form) in columns.items())]

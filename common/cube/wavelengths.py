@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.text import printable
-from .fields import lookup, wavelengths_of
+from .fields import lookup, numbers_of, wavelengths_of
 
 _LIGHT = 299_792_458e9  # nanometres a second
 # ENVI's name of a unit, its symbol, its spellings, and the nanometres of a value v: factor * v ** power.
@@ -24,6 +24,7 @@ _UNITS = (
 )
 _UNSTATED = ("", "unknown", "<unspecified>")
 _MOST_MICROMETRES = 100  # no optical band lies below 100 nm or above 100 µm, so the numbers tell their unit
+_RGB_NANOMETRES = 650, 550, 460
 _GAP = 3  # usual spacings between two bands, across which no line is drawn
 
 
@@ -67,6 +68,16 @@ def nanometres_of(fields: dict[str, str], bands: int) -> np.ndarray | None:
     """Each band's wavelength, if the fields tell it. Wavenumbers and frequencies are converted."""
     wavelengths = wavelengths_of(fields, bands)
     return to_nanometres(wavelengths, lookup(fields, "wavelength units") or "") if wavelengths else None
+
+
+def rgb_bands(fields: dict[str, str], bands: int) -> list[int]:
+    """The bands to show as red, green and blue."""
+    nanometres = nanometres_of(fields, bands)
+    if nanometres is not None and nanometres.min() < 500 and nanometres.max() > 600:
+        return [int(np.abs(nanometres - wanted).argmin()) for wanted in _RGB_NANOMETRES]
+    if (stated := numbers_of(fields, "default bands", 3)) and all(1 <= band <= bands for band in stated):
+        return [int(band) - 1 for band in stated]
+    return [0, 1, 2] if bands == 3 else [bands * share // 4 for share in (3, 2, 1)]
 
 
 @dataclass(frozen=True)

@@ -28,24 +28,29 @@ class ErrorMap:
         self.steps = -(-shape[0] // _MAX_SIDE), -(-shape[1] // _MAX_SIDE)
         cells = -(-shape[0] // self.steps[0]), -(-shape[1] // self.steps[1])
         self.rmse, self.angles = np.full(cells, math.nan), np.full(cells, math.nan)
+        self.lost = np.zeros(cells, bool)  # where only the original holds data
         self.angle_counts = np.zeros(len(ANGLE_EDGES) - 1, np.int64)
         self.worst: list[Pixel] = []
-        self._line = 0
 
-    def add(self, valid: np.ndarray, signal: np.ndarray, error: np.ndarray, angles: np.ndarray) -> None:
-        """The next lines, with a row for each pixel. The angles are in radians, or NaN."""
+    def add(
+        self,
+        line: int,
+        valid: np.ndarray,
+        signal: np.ndarray,
+        error: np.ndarray,
+        angles: np.ndarray,
+        lost: np.ndarray,
+    ) -> None:
+        """The lines from `line` on, with a row for each pixel. The angles are in radians, or NaN."""
         samples, degrees = self.shape[1], np.degrees(angles)
         rmse = np.sqrt(np.vecdot(error, error) / valid.sum(axis=1))
-        rows = (self._line + np.arange(len(rmse) // samples)) // self.steps[0]
-        for cells, values in ((self.rmse, rmse), (self.angles, degrees)):
+        rows = (line + np.arange(len(rmse) // samples)) // self.steps[0]
+        for cells, values in ((self.rmse, rmse), (self.angles, degrees), (self.lost, lost)):
             pooled = np.fmax.reduceat(values.reshape(-1, samples), range(0, samples, self.steps[1]), axis=1)
             np.fmax.at(cells, rows, pooled)
         self.angle_counts += np.histogram(degrees[degrees > 0].clip(ANGLE_EDGES[0]), ANGLE_EDGES)[0]
         (worse,) = np.nonzero(rmse > (self.worst[-1].rmse if len(self.worst) == WORST else 0))
         for at in worse[np.argsort(-rmse[worse], kind="stable")[:WORST]].tolist():
             spectra = (np.where(valid[at], values[at], math.nan) for values in (signal, error))
-            self.worst.append(
-                Pixel(self._line + at // samples, at % samples, rmse[at], degrees[at], *spectra)
-            )
+            self.worst.append(Pixel(line + at // samples, at % samples, rmse[at], degrees[at], *spectra))
         self.worst = sorted(self.worst, key=lambda pixel: -pixel.rmse)[:WORST]
-        self._line += len(rows)

@@ -6,19 +6,21 @@ from html import escape
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
 from ...common.base.text import printable
-from ..compare import Comparison
+from ...common.cube.wavelengths import SpectralAxis
 from ..metrics.error_map import ANGLE_EDGES, ErrorMap
-from ..picture import ORIGINAL, REBUILT, label_plainly, png_of
-from .axes import SpectralAxis
+from ..metrics.errors import Comparison
+from .axes import LOST, ORIGINAL, REBUILT, circle, label_plainly, placing, plot_spectrum, png_of
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2330; max-width: 68rem; margin: 2rem auto;
        padding: 0 1rem; }
 h1 { font-size: 1.4rem; overflow-wrap: anywhere; }
 h2 { font-size: 1.1rem; margin-top: 2rem; }
+.loss { font-size: 1.15rem; font-weight: 600; padding: .6rem .9rem; background: #fde8e8; color: #9b1c1c; }
 img { max-width: 100%; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { text-align: left; padding: .2rem 1.5rem .2rem 0; border-bottom: 1px solid #dde1e8; }
@@ -36,11 +38,13 @@ def comparison_report(
     )
     parts = [
         f"<h1>{_text(title)}</h1>",
-        _table([], summary.items()),
+        *([f'<p class="loss">{_text(summary["lost"])}</p>'] if "lost" in summary else []),
+        _table([], (row for row in summary.items() if row[0] != "lost")),
         "<h2>Error by band</h2>",
         _image(_by_band(result, axis), "RMS error, maximum error and PSNR of each band"),
         f"<details><summary>As a table</summary>{_band_table(result, axis)}</details>",
-        f"<h2>Error map</h2><p>The worst pixels are circled, and no-data is grey.{pooled}</p>",
+        "<h2>Error map</h2>",
+        f"<p>The worst pixels are circled, no-data is grey, and what B lacks is blue.{pooled}</p>",
         _image(_error_map(errors), "RMS error of each pixel"),
         "<h2>Spectral angles</h2>",
         _image(_angles(errors), "The spectral angle of each pixel, and a histogram of them"),
@@ -48,8 +52,10 @@ def comparison_report(
     ]
     if errors.worst:
         parts += [_worst_table(errors), _image(_worst_spectra(errors, axis), "Spectra of the worst pixels")]
-    else:
+    elif result.identical:
         parts.append("<p>No pixel has an error.</p>")
+    else:
+        parts.append("<p>The cubes differ only in samples that are lost, no-data or wild.</p>")
     head = f'<meta charset="utf-8"><title>{_text(title)}</title><style>{_STYLE}</style>'
     return "\n".join(
         [f'<!doctype html><html lang="en"><head>{head}</head><body>', *parts, "</body></html>\n"]
@@ -100,11 +106,11 @@ def _figure(height: float) -> Figure:
 def _by_band(result: Comparison, axis: SpectralAxis) -> Figure:
     figure = _figure(3.4)
     error, psnr = figure.subplots(1, 2)
-    axis.plot(error, result.max_error_by_band, color=REBUILT, label="maximum")
-    axis.plot(error, result.rmse_by_band, color=ORIGINAL, label="RMS")
+    plot_spectrum(error, axis, result.max_error_by_band, color=REBUILT, label="maximum")
+    plot_spectrum(error, axis, result.rmse_by_band, color=ORIGINAL, label="RMS")
     error.set(title="Error, in the samples' units", ylim=(0, None))
     error.legend()
-    axis.plot(psnr, result.psnr_by_band, color=ORIGINAL)
+    plot_spectrum(psnr, axis, result.psnr_by_band, color=ORIGINAL)
     psnr.set(title=f"PSNR, dB (peak {result.peak:g})")
     return figure
 
@@ -112,13 +118,10 @@ def _by_band(result: Comparison, axis: SpectralAxis) -> Figure:
 def _draw_map(panel: Axes, cells: np.ndarray, errors: ErrorMap, title: str) -> None:
     (lines, samples), known = np.multiply(cells.shape, errors.steps), cells[np.isfinite(cells)]
     image = panel.imshow(
-        cells,
-        cmap="magma",
-        vmin=0,
-        vmax=known.max(initial=0) or 1,
-        extent=(-0.5, samples - 0.5, lines - 0.5, -0.5),
-        aspect="equal" if 0.25 <= lines / samples <= 4 else "auto",
+        cells, cmap="magma", vmin=0, vmax=known.max(initial=0) or 1, **placing(lines, samples)
     )
+    lost = np.where(errors.lost[..., None], to_rgba(LOST), 0)
+    panel.imshow(lost, interpolation="nearest", **placing(lines, samples))
     panel.set(title=title, xlabel="sample", ylabel="line", facecolor="#b8bec8")
     panel.locator_params(integer=True)
     panel.figure.colorbar(image, ax=panel)
@@ -129,9 +132,7 @@ def _error_map(errors: ErrorMap) -> Figure:
     panel = figure.subplots()
     _draw_map(panel, errors.rmse, errors, "RMS error over the bands")
     for pixel in errors.worst:
-        panel.plot(
-            pixel.sample, pixel.line, "o", markersize=11, markerfacecolor="none", markeredgecolor="cyan"
-        )
+        circle(panel, pixel.line, pixel.sample)
     return figure
 
 
@@ -155,10 +156,10 @@ def _worst_spectra(errors: ErrorMap, axis: SpectralAxis) -> Figure:
     figure = _figure(5)
     panels = figure.subplots(2, len(pixels), sharex=True, squeeze=False, height_ratios=(2, 1))
     for pixel, top, bottom in zip(pixels, *panels, strict=True):
-        axis.plot(top, pixel.original, color=ORIGINAL, linewidth=2, label="A")
-        axis.plot(top, pixel.original + pixel.error, color=REBUILT, label="B")
+        plot_spectrum(top, axis, pixel.original, color=ORIGINAL, linewidth=2, label="A")
+        plot_spectrum(top, axis, pixel.original + pixel.error, color=REBUILT, label="B")
         top.set(title=f"line {pixel.line}, sample {pixel.sample}", xlabel="")
-        axis.plot(bottom, pixel.error, color=REBUILT)
+        plot_spectrum(bottom, axis, pixel.error, color=REBUILT)
     panels[0, 0].legend()
     panels[1, 0].set(ylabel="B less A")
     return figure

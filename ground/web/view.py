@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ...common.base.text import printable
+from ...common.cube.wavelengths import SpectralAxis, rgb_bands
 from ..decoder.contents import Coverage
 from ..decoder.stream import Stream
-from ..plots.axes import SpectralAxis, nanometres_of, rgb_bands
 from .quicklook import QUICKLOOK_SIDES, THUMBNAIL_SIDES, as_floats, png_of, steps_of
 
 _Strips = dict[tuple[int, int], np.ndarray]  # by first line and number of layers
@@ -75,9 +75,5 @@ class View:
 
 
 def describe_axis(fields: dict[str, str], bands: int) -> dict[str, Any]:
-    """In nanometres where it can be, so that an estimate shares the axis of its scene."""
     axis = SpectralAxis.of(fields, bands)
-    nanometres = None if axis.label == "band" else nanometres_of(fields, bands)
-    is_light = nanometres is not None and 100 < nanometres.min() <= nanometres.max() < 30_000
-    values, label = (nanometres, "wavelength, nm") if is_light else (axis.values, axis.label)
-    return {"axis": np.asarray(values).tolist(), "axis_label": label, "breaks": axis.breaks.tolist()}
+    return {"axis": axis.values.tolist(), "axis_label": axis.label, "breaks": axis.breaks.tolist()}

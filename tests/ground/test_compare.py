@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from cubelink.common import InputError
+from cubelink.common.cube.scene import Scene
 from cubelink.ground import decode
 from cubelink.ground.compare import compare
 from cubelink.onboard import encode
@@ -38,6 +39,35 @@ def test_nodata_is_left_out_and_counted():
     assert result.snr == pytest.approx(10 * math.log10(25))
     assert math.isnan(result.psnr_by_band[2])
     assert compare(original, original, nodata=-9999).identical
+
+
+@pytest.mark.parametrize("fill", [-3.4e38, 9.96921e36, -9999, 1e6])
+def test_an_undeclared_fill_counts_in_no_snr(pines, fill):
+    original = (pines[:60] / 1e4).astype("f4")
+    rebuilt = original + np.random.default_rng(0).normal(0, 0.01, original.shape).astype("f4")
+    original[:20] = rebuilt[:20] = fill
+    result, clean = compare(original, rebuilt), compare(original[20:], rebuilt[20:])
+    assert (result.snr, result.peak, result.mean_angle) == pytest.approx(
+        (clean.snr, clean.peak, clean.mean_angle)
+    )
+    assert (result.compared, result.lost, result.wild_changed) == (clean.compared, 0, 0)
+
+
+def test_a_change_to_or_from_a_wild_sample_is_reported(cube):
+    tame = (cube / 1e4).astype("f4")
+    wild = tame.copy()
+    wild[3, 4, 5] = 1e8
+    result = compare(wild, tame)
+    assert (result.wild, result.wild_changed, result.rmse, result.identical) == (1, 1, 0, False)
+    assert result.max_error == compare(tame, wild).max_error == pytest.approx(1e8)
+    assert compare(tame, wild).snr < 0
+
+
+def test_each_cube_has_its_own_nodata(cube):
+    original, rebuilt = cube.astype("i2"), cube.astype("i2")
+    original[0], rebuilt[0], rebuilt[30:40], rebuilt[50, 2, 1] = -9999, -1, -1, -1
+    result = compare(Scene(original, nodata=-9999), Scene(rebuilt, nodata=-1))
+    assert (result.max_error, result.lost, result.lost_lines) == (0, 10 * 21 * 6 + 1, [(30, 40), (50, 51)])
 
 
 def test_a_stream_compares_as_its_cube(tmp_path, make_envi, cube):

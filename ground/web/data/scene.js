@@ -77,7 +77,7 @@ function showEstimate() {
 
 function offerBands({ axis, axis_label: label, rgb }) {
   const name = (value, band) =>
-    label === "band" ? `${band}` : `${band}: ${round(value, 4)}${label.endsWith(", nm") ? " nm" : ""}`;
+    label === "band" ? `${band}` : `${band}: ${round(value, 4)}${label.endsWith("(nm)") ? " nm" : ""}`;
   COLOURS.forEach((colour, at) => {
     $(colour).replaceChildren(...axis.map((value, band) => new Option(name(value, band), band)));
     $(colour).value = rgb[at];
