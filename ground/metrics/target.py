@@ -1,5 +1,6 @@
 """The spectrum that a matched filter looks for, from a text file."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from ...common.cube.scene import Scene
 from ...common.cube.wavelengths import nanometres_of, to_nanometres
 from ...common.errors import InputError
 
-_PLACES = ("wave", "lambda", "band", "nm", "micro")  # how the name of a first column starts
+_PLACES = ("wave", "lambda", "nm", "micro", "band")  # how the name of such a column starts
 
 
 @dataclass(frozen=True)
@@ -21,20 +22,21 @@ class Target:
 
 
 def read_target(path: Path, scene: Scene, is_absorption: bool) -> Target:
-    """A value for each band, or a last column of values after one of wavelengths or of band numbers."""
-    table = read_table(path, lambda words: any(word.lower().startswith(_PLACES) for word in words[:1]))
-    bands = scene.cube.shape[2]
+    """A value for each band, or a column of values beside one of wavelengths or of band numbers."""
+    table = read_table(path, lambda words: any(word.lower().startswith(_PLACES) for word in words))
+    bands, names = scene.cube.shape[2], [name.lower() for name in table.names]
+    columns = [at for at, cell in enumerate(table.rows[0]) if re.match(r"[-+]?[.,]?\d", cell.text)]
+    named = [at for start in _PLACES for at, name in enumerate(names) if name.startswith(start)]
+    places = named or list(range(table.width > 1))
     with naming(path):
-        names = [name.lower() for name in table.names]
-        if table.width > 2 + (len(names) > 2 and names[0].startswith("band")):
+        if len(columns := [at for at in columns if at not in places]) != 1:
             raise InputError(
-                f"it has {table.width} columns, and a target is a wavelength and one value a row"
+                f"line {table.rows[0][0].line} has {len(columns)} values, and a target has one a row"
             )
-        values = np.array(table.numbers(table.width - 1))
-        if table.width > 1:
-            places = np.array(table.numbers(table.width - 2, units=True))
-            order = np.argsort(places, kind="stable")
-            values = _at_bands(places[order], values[order], scene)
+        values = np.array(table.numbers(columns[0]))
+        if places:
+            given = np.array(table.numbers(places[0], units=True))
+            values = _at_bands(np.sort(given), values[np.argsort(given, kind="stable")], scene)
         if len(values) != bands:
             raise InputError(
                 f"it has {len(values)} values and no wavelengths, and the cube has {bands} bands"
