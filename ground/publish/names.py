@@ -4,8 +4,7 @@ import os
 import unicodedata
 from pathlib import Path
 
-from ...common.files import data_candidates
-from ...common.formats.envi import DATA_SUFFIXES
+from ...common.formats.envi import DATA_SUFFIXES, data_candidates
 from ..export.partial import partial_files
 from ..export.writers import cube_files
 
