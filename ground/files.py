@@ -1,15 +1,18 @@
-""".clk files in, a cube's file out."""
+"""Streams in, a cube's file out."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from ..common.base.inputs import check_file, naming, reading
+from ..common.base.buffers import Bytes
+from ..common.base.inputs import naming
 from ..common.base.outputs import atomic_outputs, check_room, check_targets
-from ..common.errors import IncompleteError, OptionError, StreamError
+from ..common.base.ranged import Source, StorageOptions, name_of
+from ..common.errors import IncompleteError, OptionError
 from ..common.formats.envi import Layout
 from .decoder.selection import Bands, Lines, Selection
 from .decoder.stream import Stream
@@ -18,7 +21,7 @@ from .export.partial import Gaps, gap_files, partial_files, partial_name
 from .export.product import Product
 from .export.writers import check_unshadowed, cube_files, sidecars, writer_of
 
-Sources = str | Path | Sequence[str | Path]
+Sources = Source | Sequence[Source]
 
 
 @dataclass(frozen=True)
@@ -32,15 +35,18 @@ class Decoded:
         return not self.gaps
 
 
-def open_stream(sources: Sources) -> Stream:
-    """The stream in one .clk file, or in several shares of one scene."""
-    paths = _paths(sources)
-    for path in paths:
-        check_file(path)
-        if not path.stat().st_size:
-            raise StreamError(f"{path} is empty")
-    with reading(paths[0]), naming(*paths):
-        return Stream(*paths)
+def open_stream(sources: Sources, storage_options: StorageOptions = None) -> Stream:
+    """The stream in one .clk file, or in several shares of one scene. Errors name them."""
+    shares = _shares(sources)
+    with naming(*map(name_of, shares)):
+        return Stream(*shares, storage_options=storage_options)
+
+
+@contextmanager
+def reading_stream(sources: Sources, storage_options: StorageOptions = None) -> Iterator[Stream]:
+    """The same for a block, whose errors name them too, and which closes it."""
+    with naming(*map(name_of, _shares(sources))), open_stream(sources, storage_options) as stream:
+        yield stream
 
 
 def decode_file(
@@ -48,50 +54,37 @@ def decode_file(
     target: str | Path,
     *,
     lines: Lines | None = None,
+    samples: Lines | None = None,
     bands: Bands | None = None,
     preview: bool = False,
     partial: bool = False,
     force: bool = False,
     threads: int | None = None,
     progress: Callable[[int], None] | None = None,
+    storage_options: StorageOptions = None,
+    fields: Mapping[str, str] | None = None,
 ) -> Decoded:
     """Decode a scene into ENVI (`OUT.hdr`, with `OUT.img`), `OUT.tif`, `OUT.nc` or `OUT.npy`.
 
     An incomplete stream raises IncompleteError. With `partial` it gives `OUT.partial.hdr` instead, with a
-    mask and a report. With `force`, a complete cube also clears those away.
+    mask and a report. With `force`, a complete cube also clears those away. `fields` join its header.
     """
-    target, paths = Path(target), _paths(sources)
-    cube_files(target)
-    stream = open_stream(paths)
-    selection = Selection.of(stream.header.shape, lines, bands, preview)
-    job = _Job(paths, target, stream, selection, force, threads)
-    check_room(target, job.layout.end)
-    with naming(*paths):
-        try:
-            gaps, pieces = None, job.strips(partial=False)
-        except IncompleteError:
-            gaps = Gaps.of(stream, selection)
-            if not partial:
-                raise IncompleteError(f"the stream is cut short or damaged: {gaps}") from None
-            pieces = job.strips(partial=True)
-        return job.write(_told(pieces, progress), gaps)
-
-
-def _told(pieces: Iterator[np.ndarray], progress: Callable[[int], None] | None) -> Iterator[np.ndarray]:
-    for piece in pieces:
-        yield piece
-        if progress:
-            progress(len(piece))
+    cube_files(Path(target))
+    with reading_stream(sources, storage_options) as stream:
+        selection = Selection.of(stream.header.shape, lines, bands, preview, samples)
+        cube = CubeOutput(Path(target), stream, selection, force, fields)
+        return cube.decode(partial, threads, progress)
 
 
 @dataclass(frozen=True)
-class _Job:
-    sources: list[Path]
+class CubeOutput:
+    """A part of a stream on its way to a file."""
+
     target: Path
     stream: Stream
     selection: Selection
-    force: bool
-    threads: int | None
+    force: bool = False
+    fields: Mapping[str, str] | None = None
 
     @property
     def layout(self) -> Layout:
@@ -99,16 +92,46 @@ class _Job:
         interleave = writer_of(self.target).interleave or header.interleave
         return Layout(self.selection.shape, header.dtype, interleave)
 
-    def write(self, pieces: Iterator[np.ndarray], gaps: Gaps | None) -> Decoded:
+    def decode(self, partial: bool, threads: int | None, progress: Callable[[int], None] | None) -> Decoded:
+        told = 0
+
+        def with_progress(pieces: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+            nonlocal told
+            done = 0
+            for piece in pieces:
+                yield piece
+                done += len(piece)
+                if progress and done > told:
+                    progress(done - told)
+                    told = done
+
+        def write(gaps: Gaps | None) -> Decoded:
+            pieces = self.stream.pieces(self.selection, bool(gaps), threads, self.layout.interleave)
+            return self.write(with_progress(pieces), gaps)
+
+        try:  # damage is rare, so the stream is read once unless it has some
+            return write(None)
+        except IncompleteError:
+            gaps = Gaps.of(self.stream, self.selection)
+            if not partial:
+                raise IncompleteError(f"the stream is cut short or damaged: {gaps}") from None
+            return write(gaps)
+
+    def write(self, pieces: Iterable[np.ndarray], gaps: Gaps | None = None) -> Decoded:
+        """The pieces are the selection's lines in order, and may come from anywhere."""
+        layout, inputs = self.layout, self.stream.packets.paths
+        check_room(self.target, layout.end)
         cube = cube_files(partial_name(self.target) if gaps else self.target)
         beside = gap_files(self.target) if gaps else []
         paths, notes = [*beside, *cube], sidecars(cube[0])
         check_unshadowed(cube)
-        fields = output_fields(self.stream.header, self.selection, complete=not gaps)
+        fields = output_fields(self.stream.header, self.selection, complete=not gaps) | dict(
+            self.fields or {}
+        )
         margins = self.stream.margins() if self.selection.is_whole else (b"", b"")
-        product = Product(self.layout, fields, pieces, self.stream.header.nodata, margins)
-        check_targets([*notes, *paths], force=self.force, inputs=self.sources)
-        with atomic_outputs(paths, force=self.force, inputs=self.sources) as outputs:
+        product = Product(layout, fields, pieces, self.stream.header.nodata, margins)
+        check_targets([*notes, *paths], force=self.force, inputs=inputs)
+        with atomic_outputs(paths, force=self.force, inputs=inputs) as outputs:
             if gaps:
                 gaps.write(outputs[: len(beside)], self.selection.shape, fields)
             writer_of(self.target).write(outputs[len(beside) :], product)
@@ -116,23 +139,15 @@ class _Job:
             note.unlink()
         if self.force and self.selection.is_whole and not gaps:
             for stale in reversed(partial_files(self.target)):
-                if os.path.isfile(stale) and not any(map(stale.samefile, self.sources)):
+                if os.path.isfile(stale) and not any(map(stale.samefile, inputs)):
                     stale.unlink()
         return Decoded(paths[-1], paths, gaps)
 
-    def strips(self, partial: bool) -> Iterator[np.ndarray]:
-        return self.stream.strips(
-            lines=self.selection.lines,
-            bands=self.selection.bands,
-            layers=self.selection.layers,
-            partial=partial,
-            threads=self.threads,
-            interleave=self.layout.interleave,
-        )
 
-
-def _paths(sources: Sources) -> list[Path]:
-    paths = [Path(source) for source in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
-    if not paths:
+def _shares(sources: Sources) -> list[Source]:
+    shares = (
+        list(sources) if isinstance(sources, Sequence) and not isinstance(sources, str | Bytes) else [sources]
+    )
+    if not shares:
         raise OptionError("no .clk file was given")
-    return paths
+    return shares  # type: ignore[return-value]

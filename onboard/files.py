@@ -10,6 +10,7 @@ from tempfile import TemporaryFile
 from ..common.base.inputs import naming
 from ..common.base.outputs import Output, atomic_outputs, write_behind
 from ..common.container.packets import Key, Packet
+from ..common.container.trailer import trailer
 from ..common.cube.scene import Scene
 from ..common.files import Choice, open_scene, scene_files
 from ..common.formats.lazy import reading_ahead
@@ -66,10 +67,18 @@ def _write_sorted(packets: Iterable[Packet], output: Output) -> int:
         write_behind(packets, hold)
         keys = sorted(sizes)
         places = dict(zip(keys, accumulate((sizes[key] for key in keys), initial=0), strict=False))
+        starts = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))
+
+        def read(key: Key) -> bytes:
+            waiting.seek(starts[key])
+            return waiting.read(sizes[key])
+
+        end = trailer(sizes, read)
+        output.write(end, total := sum(sizes.values()))
         # From the end, so that one file shrinks as the other grows, and the stream needs room only once.
         for key, size in reversed(sizes.items()):
             start = waiting.seek(-size, os.SEEK_END)
             for at in range(0, size, _COPY_BYTES):
                 output.write(waiting.read(_COPY_BYTES), places[key] + at)
             waiting.truncate(start)
-    return sum(sizes.values())
+    return total + len(end)

@@ -225,7 +225,7 @@ class Trial:
         if steps and len(self._radios) > 1:
             decode_file(streams, header, partial=True, threads=self._settings.threads)
         found = next((path for path in (header, self._out / f"{name}.partial.hdr") if path.exists()), None)
-        sizes = PacketSet(*streams).sizes()
+        sizes = PacketSet(*streams).sizes
         size = sum(size for key, size in sizes.items() if not is_companion(key))
         result = replace(result, bytes=size, cube=found.name if found else None, complete=found == header)
         return replace(result, steps=steps, frame=self._score(acquisition, streams))

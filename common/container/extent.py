@@ -35,3 +35,4 @@ class Cut(_Extent, frozen=True):
 
     KEY = CUT_KEY
     layers: Annotated[int, msgspec.Meta(ge=1, le=MAX_LAYERS)]
+    rate: Annotated[float, msgspec.Meta(gt=0, le=1e9)]  # bits a sample that it is within

@@ -1,77 +1,221 @@
 """One scene's packets, found in any number of buffers and files."""
 
-import mmap
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 from ..base.buffers import Buffer
-from ..errors import IncompleteError, InputError, StreamError
-from .packets import MAGIC, SCENE_KEY, VERSIONS, Key, Kind, Located, scan
+from ..base.ranged import FETCH_BYTES, RangedFile, Source, Span, StorageOptions, local_path, open_bytes, view
+from ..errors import IncompleteError, StreamError
+from .packets import (
+    CUT_KEY,
+    INDEX_KEY,
+    MAGIC,
+    PARITY_KEY,
+    SCENE_KEY,
+    VERSIONS,
+    Key,
+    Kind,
+    Located,
+    locate,
+    scan,
+)
+from .trailer import Index, tail_of
 
-Source = Buffer | memoryview | str | Path
+_Item = TypeVar("_Item")
+_BATCH_ITEMS = 4096  # however small their packets
+_OF_THE_FILE = (CUT_KEY, PARITY_KEY, INDEX_KEY)  # in which shares of one scene may differ
+_CODED = (Kind.SCENE, Kind.PATTERN, Kind.BASIS, Kind.STRIP)
+
+
+class _Share:
+    """The packets of one source, by its index if it has one."""
+
+    def __init__(self, data: Buffer | RangedFile, admit: Callable[[Located], None]) -> None:
+        self.data, self._admit = data, admit
+        self.spans: dict[Key, list[Span]] = {}
+        self.fetch([tail_of(len(data))])
+        self.index = Index.of(data)
+        self._is_scanned = False
+        if self.index:
+            for key, span in self.index.spans.items():
+                self.spans[key] = list(filter(None, (self.index.copy_of(key), span)))
+        else:
+            self._scan()
+
+    def fetch(self, spans: Iterable[Span]) -> None:
+        if isinstance(self.data, RangedFile):
+            self.data.fetch(spans)
+
+    def _scan(self) -> None:
+        for packet in scan(self.data):
+            self._admit(packet)
+            if (span := (packet.start, packet.end)) not in self.spans.setdefault(packet.key, []):
+                self.spans[packet.key].append(span)
+        self._is_scanned = True
+
+    def find(self, key: Key) -> Located | None:
+        """An intact packet. Its bytes are read, so using them costs no more."""
+        packets = (_packet(view(self.data, *span), key) for span in self.spans.get(key, ()))
+        found, is_in_place = None, key not in self.spans
+        for packet in filter(None, packets):
+            if packet.is_intact():
+                return packet
+            is_in_place = True
+        if self.index and (mended := self.index.mended(key)):
+            found = _packet(mended, key)
+        if found and found.is_intact():
+            return found
+        if is_in_place or self._is_scanned:
+            return None
+        self._scan()  # packets may come in any order, whatever an index says
+        return self.find(key)
+
+
+def _packet(data: bytes | memoryview, key: Key) -> Located | None:
+    found = locate(data)
+    return found if found and found.key == key else None
 
 
 class PacketSet:
-    """A packet's body is read and checked only when it is asked for."""
+    """A packet is read and checked only when it is asked for."""
 
-    def __init__(self, *sources: Source) -> None:
-        self._found: dict[Key, list[Located]] = {}
-        self._checked: dict[Key, Located | None] = {}
-        tags: dict[int, int] = {}
-        buffers = [_open(source) for source in sources]
-        for buffer in buffers:
-            for packet in scan(buffer):
-                if not packet.key.is_known:
-                    if packet.needed:
-                        raise StreamError(
-                            f"the stream needs packets of kind {packet.key.kind}, which this release does "
-                            "not know: upgrade cubelink"
-                        )
-                    continue
-                self._found.setdefault(packet.key, []).append(packet)
-                if packet.key.kind in (Kind.PATTERN, Kind.BASIS, Kind.STRIP):
-                    _same(tags.setdefault(packet.key.segment, packet.tag) == packet.tag)
-                else:
-                    _same(self._found[packet.key][0].body_checksum == packet.body_checksum)
-        self.segments = sorted(tags)
-        if (scene := self._intact(SCENE_KEY)) is None:
-            raise _no_header(bytes(buffers[0][: len(MAGIC) + 1]) if buffers else b"", bool(self._found))
+    def __init__(self, *sources: Source, storage_options: StorageOptions = None) -> None:
+        self.paths = list(filter(None, map(local_path, sources)))
+        self.tags: dict[int, int] = {}  # of each segment of which a packet was seen
+        self._alike: dict[Key | None, int] = {}  # what all copies must agree on
+        self._intact: dict[Key, bool] = {}
+        self._shares = [_Share(open_bytes(source, storage_options), self._admit) for source in sources]
+        # Of each packet that is listed, with its lead. It may turn out to be damaged.
+        self.sizes = {
+            key: spans[0][1] - spans[0][0] for share in self._shares for key, spans in share.spans.items()
+        }
+        first = [key for key in self.sizes if key[:2] == (0, 0) and key < Key(0, 0, Kind.BASIS)]
+        self.fetch(first)
+        scene = self._find(SCENE_KEY)
+        if scene is None:
+            start = bytes(self._shares[0].data[: len(MAGIC) + 1]) if sources else b""
+            raise _no_header(start, bool(self.sizes))
         self.version, self.scene_id = scene.version, scene.tag
+        self.check(key for key in self.sizes if not key.is_known)
 
-    def _intact(self, key: Key) -> Located | None:
-        if key not in self._checked and key in self._found:
-            self._checked[key] = next((packet for packet in self._found[key] if packet.is_intact()), None)
-        return self._checked.get(key)
+    def _admit(self, packet: Located) -> None:
+        """Refuse a packet that cannot stand beside those seen so far."""
+        key, agrees = packet.key, True
+        if not key.is_known:
+            if packet.needed:
+                raise StreamError(
+                    f"the stream needs packets of kind {key.kind}, which this release does not know: "
+                    "upgrade cubelink"
+                )
+            return
+        if packet.tag:  # a scene's id is the tag of its first segment
+            agrees &= self.tags.setdefault(key.segment, packet.tag) == packet.tag
+        if key.kind in _CODED:
+            agrees &= self._alike.setdefault(None, packet.version) == packet.version
+        if key.kind != Kind.STRIP and key not in _OF_THE_FILE:
+            agrees &= self._alike.setdefault(key, packet.body_checksum) == packet.body_checksum
+        check_same_scene(agrees)
+
+    def _find(self, key: Key) -> Located | None:
+        """Every share is asked for a shared packet, so that one of another scene is noticed."""
+        found = None
+        for share in self._shares:
+            if packet := share.find(key):
+                self._admit(packet)
+                found = found or packet
+                if key.kind == Kind.STRIP:
+                    break
+        self._intact[key] = found is not None
+        return found
+
+    @property
+    def is_ranged(self) -> bool:
+        return any(isinstance(share.data, RangedFile) for share in self._shares)
+
+    def has(self, key: Key) -> bool:
+        """Whether a packet is listed, and has not been found damaged. Nothing is read."""
+        return self._intact.get(key, key in self.sizes)
 
     def body(self, key: Key) -> memoryview | None:
-        packet = self._intact(key)
-        return None if packet is None else packet.body
+        packet = self._find(key) if self.has(key) else None
+        return packet.body if packet else None
 
-    def layers(self, segment: int, kind: Kind, strip: int, most: int) -> list[memoryview]:
-        """The bodies from the preview on, up to the first that is missing."""
-        bodies: list[memoryview] = []
-        while len(bodies) < most and (body := self.body(Key(len(bodies), segment, kind, strip))) is not None:
+    def whole(self, key: Key) -> memoryview:
+        """A packet with its lead."""
+        if not (packet := self._find(key)):
+            raise IncompleteError("a packet of the stream is damaged")
+        return view(packet.data, packet.start, packet.end)
+
+    def bodies(self, keys: Iterable[Key]) -> list[memoryview]:
+        """Up to the first that is missing."""
+        bodies = []
+        for key in keys:
+            if (body := self.body(key)) is None:
+                break
             bodies.append(body)
         return bodies
 
-    def sizes(self) -> dict[Key, int]:
-        return {key: packet.end - packet.start for key in self._found if (packet := self._intact(key))}
+    def check(self, keys: Iterable[Key]) -> None:
+        """Read these packets, so that `has` is certain of them."""
+        unread = sorted(key for key in keys if key in self.sizes and key not in self._intact)
+        for key in self.fetching(unread, lambda key: [key]):
+            self._find(key)
+
+    def flaws(self) -> list[Key]:
+        """The packets that a source holds damaged, even if they can be mended or another has them."""
+        return [
+            key
+            for share in self._shares
+            for key in sorted(share.spans)
+            if key.kind != Kind.STRIP or len(self._shares) > 1 or not self.has(key)
+            if not all(
+                (packet := _packet(view(share.data, *span), key)) and packet.is_intact()
+                for span in share.spans[key]
+            )
+        ]
+
+    def stray_bytes(self) -> int:
+        """How many bytes of the sources belong to no packet."""
+        return sum(
+            len(share.data) - sum(stop - start for spans in share.spans.values() for start, stop in spans)
+            for share in self._shares
+            if not share.index
+        )
+
+    def fetch(self, keys: Iterable[Key]) -> None:
+        """Get packets that will be used soon from afar, in few requests."""
+        keys = list(keys)
+        for share in self._shares:
+            share.fetch(share.spans[key][0] for key in keys if key in share.spans)
+
+    def fetching(self, items: Iterable[_Item], keys_of: Callable[[_Item], list[Key]]) -> Iterator[_Item]:
+        """The items, with the packets of each fetched a batch ahead."""
+        if not self.is_ranged:
+            yield from items
+            return
+        batch: list[_Item] = []
+        keys: set[Key] = set()
+        size = 0
+        for item in items:
+            batch.append(item)
+            size += sum(self.sizes.get(key, 0) for key in keys_of(item) if key not in keys)
+            keys.update(keys_of(item))
+            if size >= FETCH_BYTES or len(batch) >= _BATCH_ITEMS:
+                self.fetch(keys)
+                yield from batch
+                batch, keys, size = [], set(), 0
+        self.fetch(keys)
+        yield from batch
+
+    def close(self) -> None:
+        """A mapped file closes with the last view of it."""
+        for share in self._shares:
+            if isinstance(share.data, RangedFile):
+                share.data.close()
+            share.data, share.index, share.spans = b"", None, {}
 
 
-def _open(source: Source) -> Buffer:
-    if isinstance(source, bytes | bytearray | mmap.mmap):
-        return source
-    if isinstance(source, memoryview):
-        return source.tobytes()
-    if not isinstance(source, str | Path):
-        raise InputError(f"a stream is bytes or the path of a file, and not {type(source).__name__}")
-    try:
-        with open(source, "rb") as file:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if file.peek(1) else b""
-    except OSError as error:
-        raise InputError(f"{source} cannot be read: {error.strerror}") from None
-
-
-def _same(condition: bool) -> None:
+def check_same_scene(condition: bool) -> None:
     if not condition:
         raise StreamError("these packets come from different scenes, or from different codings of one")
 

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Annotated, Any, NamedTuple
 
@@ -10,6 +10,7 @@ import msgspec
 
 from ..base.buffers import Buffer, Bytes
 from ..base.hashing import checksum
+from ..base.ranged import RangedFile, Readable, view
 from ..errors import StreamError
 
 MAGIC = b"CLK"
@@ -20,7 +21,7 @@ MAX_LAYERS = 8
 
 _FIELDS = struct.Struct("<3sBBII")  # magic, version, label size, body size, body checksum
 _CHECKSUM = struct.Struct("<I")
-MAX_LEAD = _FIELDS.size + 255 + _CHECKSUM.size
+_MAX_LEAD = _FIELDS.size + 255 + _CHECKSUM.size
 
 
 class Kind(IntEnum):
@@ -89,12 +90,15 @@ END_KEY = Key(0, 0, Kind.END)
 CUT_KEY = Key(0, 0, Kind.CUT)
 MODEL_KEY = Key(0, 0, Kind.MODEL)
 MARGINS_KEY = Key(2, 0, Kind.MARGINS)
+PARITY_KEY = Key(MAX_LAYERS - 1, 0, Kind.PARITY)
+INDEX_KEY = Key(MAX_LAYERS - 1, 0, Kind.INDEX)
 
+LayerNumber = Annotated[int, msgspec.Meta(ge=0, lt=MAX_LAYERS)]
 Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
 class _Label(msgspec.Struct, array_like=True):
-    layer: Annotated[int, msgspec.Meta(ge=0, lt=MAX_LAYERS)]
+    layer: LayerNumber
     segment: Count
     kind: Count
     strip: Count
@@ -136,41 +140,47 @@ class Located:
     tag: int
     version: int
     needed: bool
-    start: int  # of the lead, in the buffer
-    end: int
-    body: memoryview
     body_checksum: int
+    data: Readable = field(repr=False)  # in which it was found
+    start: int  # of the lead
+    body_start: int
+    end: int
+
+    @property
+    def body(self) -> memoryview:
+        return view(self.data, self.body_start, self.end)
 
     def is_intact(self) -> bool:
         return checksum(self.body) == self.body_checksum
 
 
-def locate(buffer: Buffer, start: int = 0) -> Located | None:
+def locate(data: Readable, start: int = 0, stop: int | None = None) -> Located | None:
     """The packet that starts at `start`, or None if its lead is damaged or its body is cut short."""
-    if start + _FIELDS.size > len(buffer):
+    stop = len(data) if stop is None else stop
+    lead = data[start : min(start + _MAX_LEAD, stop)]
+    if len(lead) < _FIELDS.size:
         return None
-    magic, version, label_size, body_size, body_checksum = _FIELDS.unpack_from(buffer, start)
-    label_end = start + _FIELDS.size + label_size
-    body_start = label_end + _CHECKSUM.size
-    end = body_start + body_size
-    if magic != MAGIC or version not in VERSIONS or end > len(buffer):
+    magic, version, label_size, body_size, body_checksum = _FIELDS.unpack_from(lead)
+    label_end = _FIELDS.size + label_size
+    body_start = start + label_end + _CHECKSUM.size
+    if magic != MAGIC or version not in VERSIONS or (end := body_start + body_size) > stop:
         return None
-    if _CHECKSUM.unpack_from(buffer, label_end)[0] != checksum(buffer[start:label_end]):
+    if _CHECKSUM.unpack_from(lead, label_end)[0] != checksum(lead[:label_end]):
         return None
     try:
-        label = _LABELS.decode(buffer[start + _FIELDS.size : label_end])
+        label = _LABELS.decode(lead[_FIELDS.size : label_end])
     except msgspec.DecodeError as error:
         raise StreamError(f"a packet's lead is malformed: {error}") from None
     key, (tag,) = Key.of(label.layer, label.segment, label.kind, label.strip), _CHECKSUM.unpack(label.tag)
-    body = memoryview(buffer)[body_start:end]
-    return Located(key, tag, version, label.needed, start, end, body, body_checksum)
+    return Located(key, tag, version, label.needed, body_checksum, data, start, body_start, end)
 
 
-def scan(buffer: Buffer, start: int = 0) -> Iterator[Located]:
+def scan(data: Buffer | RangedFile, start: int = 0, stop: int | None = None) -> Iterator[Located]:
     """Every whole packet with a sound lead. Anything else is stepped over, up to the next such packet."""
-    while start >= 0:
-        if found := locate(buffer, start):
+    stop = len(data) if stop is None else stop
+    while 0 <= start < stop:
+        if found := locate(data, start, stop):
             yield found
             start = found.end
         else:
-            start = buffer.find(MAGIC, start + 1)
+            start = data.find(MAGIC, start + 1, stop)

@@ -35,17 +35,14 @@ class Tiling:
         size = self.strip_lines * self.segment_strips
         return range(lines.start // size, (lines.stop - 1) // size + 1)
 
+    def strip(self, segment: int, number: int) -> Strip:
+        lines = self.segment_lines(segment)
+        return Strip(segment, number, lines[number * self.strip_lines : (number + 1) * self.strip_lines])
+
     def strips_of(self, lines: range) -> Iterator[Strip]:
         """The strips that hold any of these lines, from the top."""
         for index in range(lines.start // self.strip_lines, -(-lines.stop // self.strip_lines)):
-            own = range(self.lines)[index * self.strip_lines : (index + 1) * self.strip_lines]
-            yield Strip(*divmod(index, self.segment_strips), own)
-
-    def keys_of(self, lines: range, layers: int) -> list[Key]:
-        """The bases and strips that give these lines their first layers, in order of worth."""
-        strips, segments = list(self.strips_of(lines)), self.segments_of(lines)
-        keys = [strip.key(layer) for layer in range(layers) for strip in strips]
-        return sorted(keys + [Key(layer, each, Kind.BASIS) for layer in range(layers) for each in segments])
+            yield self.strip(*divmod(index, self.segment_strips))
 
 
 def overlap(one: range, other: range) -> range:

@@ -4,17 +4,30 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby, takewhile
+from typing import Self
 
-from ...common.container.extent import End
+from ...common.base.ranged import FETCH_BYTES, Source, StorageOptions
+from ...common.container.extent import Cut, End
 from ...common.container.header import Header
 from ...common.container.models import shipped_names
-from ...common.container.packet_set import PacketSet, Source
-from ...common.container.packets import END_KEY, MARGINS_KEY, MAX_LAYERS, MODEL_KEY, SCENE_KEY, Key, Kind
+from ...common.container.packet_set import PacketSet
+from ...common.container.packets import (
+    CUT_KEY,
+    END_KEY,
+    MARGINS_KEY,
+    MAX_LAYERS,
+    MODEL_KEY,
+    SCENE_KEY,
+    Key,
+    Kind,
+)
 from ...common.container.parts import unpack
 from ...common.container.segment_header import SegmentHeader
 from ...common.container.tiling import Strip, Tiling, overlap
 from ...common.cube.fields import CUT_FIELD
 from ...common.errors import IncompleteError, check_stream
+from ...common.fidelity import Fidelity
 from .selection import Selection
 
 
@@ -26,6 +39,13 @@ class Coverage:
     layers: int
     expected: int
 
+    def check(self) -> None:
+        if self.layers < self.expected:
+            raise IncompleteError(
+                f"the stream is cut short or damaged: lines {self.lines.start}:{self.lines.stop} "
+                f"have {self.layers} of their {self.expected} layers"
+            )
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -33,20 +53,55 @@ class Summary:
     size: int  # bytes, all told
     model_bytes: int  # of a model that travels in the stream
     frame_bytes: int
+    trailer_bytes: int
     layer_bytes: tuple[int, ...]
     lossless: bool
     snr: float | None  # dB, of the whole stream; None if it is lossless, has an error bound, or is incomplete
     complete: bool
+    checked: bool  # every packet was read, and none was taken on the word of an index
+
+    @property
+    def cube_bytes(self) -> int:
+        """By which the rate and the ratio go."""
+        return self.size - self.frame_bytes
 
 
 class Contents:
-    """One scene's packets, in any order, from one or more buffers or files."""
+    """One scene's packets, in any order, from one or more buffers, files or URLs."""
 
-    def __init__(self, *sources: Source) -> None:
-        self.packets = PacketSet(*sources)
-        self.header = header = self._read_header()
+    def __init__(self, *sources: Source, storage_options: StorageOptions = None) -> None:
+        self.packets = PacketSet(*sources, storage_options=storage_options)
+        self.coded_header = header = self._read_header()
         self.tiling = Tiling(header.shape[0], header.strip_lines, header.segment_strips)
-        self._segments = [segment for segment in self.packets.segments if segment < self.tiling.segments]
+        self.cut = self._read_cut()
+        # What the stream is now, where `coded_header` says what it was coded as.
+        self.header = (
+            replace(header, fidelity=Fidelity.of(rate=self.cut.rate), has_margins=False)
+            if self.cut
+            else header
+        )
+        listed = sorted(key for key in self.packets.sizes if key.layer == 0)
+        self._segments = [
+            key.segment for key in listed if key == Key(0, key.segment, Kind.BASIS) and self._is_inside(key)
+        ]
+        self._strips = {
+            segment: [key.strip for key in keys if key.kind == Kind.STRIP and self._is_inside(key)]
+            for segment, keys in groupby(listed, lambda key: key.segment)
+        }
+        self._segment_headers: dict[int, SegmentHeader | None] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Let go of the files. A file object that was given stays open."""
+        self.packets.close()
+
+    def _is_inside(self, key: Key) -> bool:
+        return key.strip * self.tiling.strip_lines < len(self.tiling.segment_lines(key.segment))
 
     def _read_header(self) -> Header:
         header = Header.unpack(self.packets.body(SCENE_KEY) or b"")
@@ -57,76 +112,118 @@ class Contents:
         fields = header.fields | {CUT_FIELD: f"lines 0:{lines} of {promised}"}
         return replace(header, shape=(lines, *header.shape[1:]), fields=fields)
 
-    def segment_header(self, segment: int) -> SegmentHeader:
-        """As its mode has it, if the segment's own is missing."""
-        body = self.packets.body(Key(0, segment, Kind.BASIS))
-        usual = {"lossless": 3, "max_error": 3, "sampling_rate": 1}.get(self.header.fidelity.mode, 2)
-        return SegmentHeader(usual, 0, 0) if body is None else SegmentHeader.unpack(body)
+    def _read_cut(self) -> Cut | None:
+        """Beside a share with later layers, a cut stream is only another share."""
+        if (body := self.packets.body(CUT_KEY)) is None:
+            return None
+        cut = Cut.unpack(body)
+        has_more = any(key.kind == Kind.STRIP and key.layer >= cut.layers for key in self.packets.sizes)
+        return None if has_more else cut
+
+    def segment_header(self, segment: int) -> SegmentHeader | None:
+        if segment not in self._segment_headers:
+            body = self.packets.body(Key(0, segment, Kind.BASIS))
+            self._segment_headers[segment] = None if body is None else SegmentHeader.unpack(body)
+        return self._segment_headers[segment]
 
     def expected_layers(self, segment: int) -> int:
-        return self.segment_header(segment).layers
+        """As its mode has it, if the segment's header is missing."""
+        usual = {"lossless": 3, "max_error": 3, "sampling_rate": 1}.get(self.coded_header.fidelity.mode, 2)
+        header = self.segment_header(segment)
+        return min(header.layers if header else usual, self.cut.layers if self.cut else MAX_LAYERS)
 
-    def bases(self, segment: int, most: int) -> list[memoryview]:
-        """Of the layers from the preview on for which the segment has all that its strips share."""
-        return self.packets.layers(segment, Kind.BASIS, 0, min(most, self.expected_layers(segment)))
+    def has_residual(self, segment: int) -> bool:
+        """In its last layer, as the stream now is."""
+        return self.expected_layers(segment) == 3
 
-    def bodies(self, strip: Strip, most: int) -> list[memoryview]:
-        return self.packets.layers(strip.segment, Kind.STRIP, strip.number, most)
+    def layer_names(self) -> list[str]:
+        """Of the layers of the segment that has most."""
+        segments = [*self._segments, self.tiling.segments][
+            : self.tiling.segments
+        ]  # the last stands for any absent
+        count, has_residual = max((self.expected_layers(each), self.has_residual(each)) for each in segments)
+        names = ["preview", "observations", *(f"observations {layer}" for layer in range(2, count))][:count]
+        return [*names[:-1], "residual"] if has_residual else names
 
-    def coverage(self) -> list[Coverage]:
-        """Runs of lines that cover the scene. It reads and checks every packet."""
-        return list(self.runs(range(self.tiling.lines), MAX_LAYERS))
+    def shared_keys(self, segment: int) -> list[list[Key]]:
+        """For each layer, the packets that a segment's strips need beside their own. The basis is last."""
+        return [[Key(layer, segment, Kind.BASIS)] for layer in range(self.expected_layers(segment))]
 
-    def runs(self, lines: range, most: int) -> Iterator[Coverage]:
-        """The same for some lines and their first layers: a run for each strip, or for absent segments."""
-        span, done = self.tiling.segments_of(lines), lines.start
+    def keys_of(self, strip: Strip, layers: int) -> list[Key]:
+        """All that the first layers of a strip are decoded from."""
+        shared = self.shared_keys(strip.segment)[:layers]
+        return [key for layer, keys in enumerate(shared) for key in (*keys, strip.key(layer))]
+
+    def runs(self, lines: range, most: int = MAX_LAYERS) -> Iterator[tuple[Coverage, Strip | None]]:
+        """A run for each strip that is listed, and for the lines between. A strip may turn out damaged."""
+        span, done, has = self.tiling.segments_of(lines), lines.start, self.packets.has
         usual = min(most, self.expected_layers(self.tiling.segments))
         for segment in self._segments[bisect_left(self._segments, span.start) :]:
             if segment not in span:
                 break
-            own = overlap(self.tiling.segment_lines(segment), lines)
+            own, shared = overlap(self.tiling.segment_lines(segment), lines), self.shared_keys(segment)[:most]
             if done < own.start:
-                yield Coverage(range(done, own.start), 0, usual)
-            bases, expected = len(self.bases(segment, most)), min(most, self.expected_layers(segment))
-            for strip in self.tiling.strips_of(own):
-                yield Coverage(overlap(strip.lines, lines), len(self.bodies(strip, bases)), expected)
-            done = own.stop
+                yield Coverage(range(done, done := own.start), 0, usual), None
+            ready = range(len(list(takewhile(lambda keys: all(map(has, keys)), shared))))
+            for strip in (self.tiling.strip(segment, number) for number in self._strips[segment]):
+                if part := overlap(strip.lines, own):
+                    if done < part.start:
+                        yield Coverage(range(done, part.start), 0, len(shared)), None
+                    layers = len(list(takewhile(has, map(strip.key, ready))))
+                    yield Coverage(part, layers, len(shared)), strip
+                    done = part.stop
+            if done < own.stop:
+                yield Coverage(range(done, done := own.stop), 0, len(shared)), None
         if done < lines.stop:
-            yield Coverage(range(done, lines.stop), 0, usual)
+            yield Coverage(range(done, lines.stop), 0, usual), None
 
-    def check(self, selection: Selection, layers: int) -> None:
-        for run in self.runs(selection.lines, layers):
-            if run.layers < run.expected:
-                raise IncompleteError(
-                    f"the stream is cut short or damaged: lines {run.lines.start}:{run.lines.stop} "
-                    f"have {run.layers} of their {run.expected} layers"
-                )
-        if selection.is_whole and layers == MAX_LAYERS and self.lacks_margins():
+    def coverage(self, lines: range | None = None, most: int = MAX_LAYERS) -> list[Coverage]:
+        """Runs that cover the scene, or some lines and their first layers. It checks all that they need."""
+        lines = lines or range(self.tiling.lines)
+        strips = (strip for _, strip in self.runs(lines, most) if strip)
+        self.packets.check({key for strip in strips for key in self.keys_of(strip, most)})
+        return [run for run, _ in self.runs(lines, most)]
+
+    def check(self, selection: Selection) -> None:
+        """Refuse what is known to be incomplete, before any work."""
+        for run, _ in self.runs(selection.lines, selection.layers):
+            run.check()
+        if selection.is_whole and self.lacks_margins():
             raise IncompleteError("the stream is cut short or damaged: it lacks the bytes around the samples")
 
-    def summary(self) -> Summary:
-        sizes, headers = self.packets.sizes(), [self.segment_header(segment) for segment in self._segments]
-        coverage = self.coverage()
-        layers = [0] * max(run.expected for run in coverage)
+    def summary(self, thorough: bool = True) -> Summary:
+        """Unless it is `thorough`, a large stream that lies afar is not fetched only to be checked."""
+        checked = thorough or not self.packets.is_ranged or sum(self.packets.sizes.values()) <= FETCH_BYTES
+        if checked:
+            self.packets.check(self.packets.sizes)
+        sizes = {key: size for key, size in self.packets.sizes.items() if self.packets.has(key)}
+        coverage = [run for run, _ in self.runs(range(self.tiling.lines))]
+        layers = [0] * len(self.layer_names())
+        apart = dict.fromkeys((Kind.MODEL, Kind.FRAME, Kind.PARITY, Kind.INDEX), 0)
         for key, size in sizes.items():
-            if key.kind not in (Kind.MODEL, Kind.FRAME):
+            if key.kind in apart:
+                apart[Kind(key.kind)] += size
+            else:
                 layers[min(key.layer, len(layers) - 1)] += size
         shipped = shipped_names().get(self.header.model)
         complete = all(run.layers == run.expected for run in coverage) and not self.lacks_margins()
         complete &= bool(shipped) or MODEL_KEY in sizes
+        headers = list(filter(None, map(self.segment_header, self._segments)))
         bounded = self.header.fidelity.mode == "max_error"
-        lossless = not bounded and {header.layers for header in headers} == {3}
+        lossless = not bounded and {self.has_residual(segment) for segment in self._segments} == {True}
         power, error = sum(header.power for header in headers), sum(header.error for header in headers)
-        known = complete and not bounded and not lossless
+        known = complete and not bounded and not lossless and not self.cut
         return Summary(
             f"{shipped or 'custom'} ({self.header.model.hex()})",
             sum(sizes.values()),
-            sizes.get(MODEL_KEY, 0),
-            sum(size for key, size in sizes.items() if key.kind == Kind.FRAME),
-            (*layers, 0, 0)[: max(len(layers), 3)],
+            apart[Kind.MODEL],
+            apart[Kind.FRAME],
+            apart[Kind.PARITY] + apart[Kind.INDEX],
+            tuple(layers),
             lossless,
             10 * (math.log10(power) - math.log10(error)) if known and power and error else None,
             complete,
+            checked,
         )
 
     def lacks_margins(self) -> bool:
@@ -134,6 +231,6 @@ class Contents:
 
     def margins(self) -> tuple[bytes, bytes]:
         """The source file's bytes before and after its samples. Empty unless they were kept and arrived."""
-        body = self.packets.body(MARGINS_KEY)
+        body = self.packets.body(MARGINS_KEY) if self.header.has_margins else None
         before, after = (b"", b"") if body is None else unpack(body, bytes, bytes)
         return before, after

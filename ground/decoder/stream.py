@@ -1,38 +1,48 @@
 """A stream opened for reading. numba is not loaded until samples are decoded."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...common.base.hashing import model_hash
+from ...common.base.ranged import Source, StorageOptions
 from ...common.base.threads import Workers
 from ...common.container.models import shipped_names
-from ...common.container.packet_set import Source
-from ...common.container.packets import MAX_LAYERS, MODEL_KEY
-from ...common.container.tiling import overlap
+from ...common.container.packets import MAX_LAYERS, MODEL_KEY, Key
+from ...common.container.tiling import Strip
 from ...common.cube.interleave import AXES, empty_cube
 from ...common.cube.nodata import missing_sample
 from ...common.errors import ModelError, OptionError, OutputError
-from .contents import Contents
+from .contents import Contents, Coverage
 from .selection import Bands, Lines, Selection
 
 if TYPE_CHECKING:
     from ...common.codec.model import Model
     from .strip import SegmentDecoder
 
+# A few bytes can describe any number of lines. The first strip of a long preview is well within this.
+_FREE_FILL_BYTES = 32 << 20  # of missing lines, which `partial` fills with no-data
+_FILL_RATIO = 1 << 16  # and so many more for each byte of the stream
+_FILL_VALUES = 1 << 20  # in a piece
+
 
 @dataclass(frozen=True)
 class _Job:
-    lines: range  # of a strip
-    decoder: "SegmentDecoder | None"
-    bodies: list[memoryview]
+    lines: range  # that were asked for
+    strip: Strip | None = None
+    decoder: "SegmentDecoder | None" = None
+    bodies: list[memoryview] | None = None
 
 
 class Stream(Contents):
-    """One scene's packets, in any order, from one or more buffers or files."""
+    """One scene's packets, in any order, from one or more buffers, files or URLs."""
 
+    _last_decoder: tuple[tuple[int, int], "SegmentDecoder"] | None = None
+
+    @cached_property
     def _model(self) -> "Model":
         from ...common.codec.model import read_model, shipped_model
 
@@ -46,56 +56,97 @@ class Stream(Contents):
             )
         return read_model(bytes(body))
 
-    def _segment_decoder(self, segment: int, bases: list[memoryview]) -> "SegmentDecoder":
+    def _segment_decoder(self, shared: list[list[memoryview]]) -> "SegmentDecoder":
+        """`shared` has the bodies of `shared_keys`, for one layer or more."""
         from .strip import SegmentDecoder
 
-        return SegmentDecoder(self.header, self._model(), bases)
+        return SegmentDecoder(self.coded_header, self._model, [bodies[-1] for bodies in shared])
 
-    def _jobs(self, lines: range, layers: int) -> Iterator[_Job]:
-        for segment in self.tiling.segments_of(lines):
-            bases = self.bases(segment, layers)
-            decoder = self._segment_decoder(segment, bases) if bases else None
-            for strip in self.tiling.strips_of(overlap(self.tiling.segment_lines(segment), lines)):
-                yield _Job(strip.lines, decoder, self.bodies(strip, len(bases)))
+    def _decoder(self, segment: int, most: int) -> tuple[int, "SegmentDecoder | None"]:
+        """A segment's decoder, and how many layers it has. The last is kept for the strips that follow."""
+        wanted = self.shared_keys(segment)[:most]
+        if (last := self._last_decoder) and last[0] == (segment, len(wanted)):
+            return len(wanted), last[1]
+        shared = []
+        for keys in wanted:
+            if len(bodies := self.packets.bodies(keys)) < len(keys):
+                break
+            shared.append([memoryview(bytes(body)) for body in bodies])  # which holds no file open
+        if not shared:
+            return 0, None
+        self._last_decoder = (segment, len(shared)), (decoder := self._segment_decoder(shared))
+        return len(shared), decoder
+
+    def _jobs(self, selection: Selection, partial: bool) -> Iterator[_Job]:
+        def keys_of(each: tuple[Coverage, Strip | None]) -> list[Key]:
+            return self.keys_of(each[1], each[0].layers) if each[1] else []
+
+        step = max(_FILL_VALUES // (selection.shape[1] * selection.shape[2]), 1)
+        for run, strip in self.packets.fetching(self.runs(selection.lines, selection.layers), keys_of):
+            layers, decoder = self._decoder(strip.segment, selection.layers) if strip else (0, None)
+            bodies = self.packets.bodies(map(strip.key, range(layers))) if strip else []
+            if not partial:
+                replace(run, layers=len(bodies)).check()
+            if bodies:
+                yield _Job(run.lines, strip, decoder, bodies)
+            else:
+                yield from (_Job(run.lines[at : at + step]) for at in range(0, len(run.lines), step))
 
     def _piece(
         self, job: _Job, selection: Selection, interleave: str, whole: np.ndarray | None
     ) -> np.ndarray:
-        """A strip's part of the selection. If there is a `whole` selection, it is put there."""
-        lines, bands = selection.lines, selection.bands
-        start, stop = max(job.lines.start, lines.start), min(job.lines.stop, lines.stop)
-        target = None if whole is None else whole[start - lines.start : stop - lines.start]
-        if target is not None and len(target) == len(job.lines) and bands is None:
-            strip = target
+        """A job's part of the selection. If there is a `whole` selection, it is put there."""
+        if whole is None:
+            piece = empty_cube((len(job.lines), *selection.shape[1:]), self.header.dtype, interleave)
         else:
-            strip = empty_cube((len(job.lines), *self.header.shape[1:]), self.header.dtype, interleave)
-        if job.decoder and job.bodies:
+            piece = whole[job.lines.start - selection.lines.start : job.lines.stop - selection.lines.start]
+        if not (job.strip and job.decoder and job.bodies):
+            piece[:] = missing_sample(self.header.nodata, piece.dtype)
+        elif job.lines == job.strip.lines and selection.has_whole_lines:
+            job.decoder.decode(job.bodies, piece)
+        else:
+            strip = empty_cube((len(job.strip.lines), *self.header.shape[1:]), piece.dtype, interleave)
             job.decoder.decode(job.bodies, strip)
-        else:
-            strip[:] = missing_sample(self.header.nodata, strip.dtype)
-        if strip is target or (target is None and stop - start == len(strip) and bands is None):
-            return strip
-        if target is None:
-            target = empty_cube((stop - start, *selection.shape[1:]), strip.dtype, interleave)
-        target[:] = strip[start - job.lines.start : stop - job.lines.start, :, bands or slice(None)]
-        return target
+            lines = strip[job.lines.start - job.strip.lines.start :][: len(job.lines)]
+            piece[:] = lines[
+                :, selection.samples.start : selection.samples.stop, selection.bands or slice(None)
+            ]
+        return piece
+
+    def _check_fill(self, selection: Selection) -> None:
+        """Refuse a partial cube that would be huge, and nearly all made up."""
+        runs = [run for run, _ in self.runs(selection.lines, selection.layers)]
+        lines = sum(len(run.lines) for run in runs if not run.layers)
+        fill = lines * selection.shape[1] * selection.shape[2] * self.header.dtype.itemsize
+        if fill > _FREE_FILL_BYTES + _FILL_RATIO * (size := sum(self.packets.sizes.values())):
+            held = [run.lines for run in runs if run.layers]
+            advice = (
+                f"Decode only lines {held[0].start}:{held[0].stop}, say" if held else "It has none of them"
+            )
+            raise OutputError(
+                f"a stream of {size:,} bytes lacks {lines:,} of these {len(selection.lines):,} lines, "
+                f"which would take {fill:,} bytes of no-data. {advice}."
+            )
 
     def _pieces(
-        self,
-        selection: Selection,
-        layers: int,
-        threads: int | None,
-        interleave: str,
-        whole: np.ndarray | None = None,
+        self, selection: Selection, partial: bool, workers: Workers, interleave: str, whole: np.ndarray | None
     ) -> Iterator[np.ndarray]:
-        with Workers(threads) as workers:
-            jobs = self._jobs(selection.lines, layers)
+        with workers:
+            jobs = self._jobs(selection, partial)
             yield from workers.stream(lambda job: self._piece(job, selection, interleave, whole), jobs)
+
+    def pieces(
+        self, selection: Selection, partial: bool, threads: int | None, interleave: str
+    ) -> Iterator[np.ndarray]:
+        """What is known to be missing raises at once, and damage when it is met."""
+        (self._check_fill if partial else self.check)(selection)
+        return self._pieces(selection, partial, Workers(threads), interleave, None)
 
     def strips(
         self,
         *,
         lines: Lines | None = None,
+        samples: Lines | None = None,
         bands: Bands | None = None,
         layers: int = MAX_LAYERS,
         partial: bool = False,
@@ -110,15 +161,14 @@ class Stream(Contents):
             raise OptionError(
                 f"layers must be 1 to {MAX_LAYERS}, and the interleave one of {', '.join(AXES)}"
             )
-        selection = Selection.of(self.header.shape, lines, bands, layers == 1)
-        if not partial:
-            self.check(selection, layers)
-        return self._pieces(selection, layers, threads, interleave)
+        selection = Selection.of(self.header.shape, lines, bands, samples=samples)
+        return self.pieces(replace(selection, layers=int(layers)), partial, threads, interleave)
 
     def read(
         self,
         *,
         lines: Lines | None = None,
+        samples: Lines | None = None,
         bands: Bands | None = None,
         preview: bool = False,
         partial: bool = False,
@@ -126,16 +176,15 @@ class Stream(Contents):
         progress: Callable[[int], None] | None = None,
     ) -> np.ndarray:
         """The cube, or a part of it, as one C-contiguous array."""
-        selection = Selection.of(self.header.shape, lines, bands, preview)
-        if not partial:
-            self.check(selection, selection.layers)
+        selection = Selection.of(self.header.shape, lines, bands, preview, samples)
+        (self._check_fill if partial else self.check)(selection)
         try:
             cube = np.empty(selection.shape, self.header.dtype)
         except (MemoryError, ValueError):
             raise OutputError(
                 f"a cube of {selection.shape} does not fit in memory: decode some lines, or to a file"
             ) from None
-        for piece in self._pieces(selection, selection.layers, threads, "bip", cube):
+        for piece in self._pieces(selection, partial, Workers(threads), "bip", cube):
             if progress:
                 progress(len(piece))
         return cube
@@ -145,13 +194,22 @@ def decode(
     data: Source,
     *,
     lines: Lines | None = None,
+    samples: Lines | None = None,
     bands: Bands | None = None,
     preview: bool = False,
     partial: bool = False,
     threads: int | None = None,
     progress: Callable[[int], None] | None = None,
+    storage_options: StorageOptions = None,
 ) -> np.ndarray:
     """A stream as a cube of (lines, samples, bands). An incomplete one raises, unless `partial` is set."""
-    return Stream(data).read(
-        lines=lines, bands=bands, preview=preview, partial=partial, threads=threads, progress=progress
-    )
+    with Stream(data, storage_options=storage_options) as stream:
+        return stream.read(
+            lines=lines,
+            samples=samples,
+            bands=bands,
+            preview=preview,
+            partial=partial,
+            threads=threads,
+            progress=progress,
+        )

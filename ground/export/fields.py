@@ -11,7 +11,7 @@ from ..decoder.selection import Selection
 
 
 def output_fields(header: Header, selection: Selection, complete: bool = True) -> dict[str, str]:
-    fields = shift(header.fields, selection.lines.start, 0)
+    fields = shift(header.fields, selection.lines.start, selection.samples.start)
     if selection.bands is not None:
         fields = keep_bands(fields, selection.bands, header.shape[2])
     if header.nodata is not None and not _states_nodata(fields, header.nodata):

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -19,27 +20,25 @@ from .envi import write_envi
 from .writers import cube_files
 
 LAYER_NAMES = tuple(layer.name.lower() for layer in Layer)
-_MASK_LINES = 256
+_MASK_PIXELS = 1 << 20  # in a piece
+_PREVIEW_COLOUR, _WHOLE_COLOUR = (230, 97, 1), (255, 255, 255)
 
 
 @dataclass(frozen=True)
 class Gaps:
     runs: list[Coverage]  # over the lines asked for, in the scene's numbering
     lacks_margins: bool
+    names: list[str]  # of the layers
 
     @classmethod
     def of(cls, stream: Stream, selection: Selection) -> "Gaps":
         runs: list[Coverage] = []
-        for run in stream.coverage():
-            lines = range(
-                max(run.lines.start, selection.lines.start), min(run.lines.stop, selection.lines.stop)
-            )
-            run = Coverage(lines, min(run.layers, selection.layers), min(run.expected, selection.layers))
-            if lines and runs and (runs[-1].layers, runs[-1].expected) == (run.layers, run.expected):
-                runs[-1] = replace(run, lines=range(runs[-1].lines.start, lines.stop))
-            elif lines:
+        for run in stream.coverage(selection.lines, selection.layers):
+            if runs and (runs[-1].layers, runs[-1].expected) == (run.layers, run.expected):
+                runs[-1] = replace(run, lines=range(runs[-1].lines.start, run.lines.stop))
+            else:
                 runs.append(run)
-        return cls(runs, selection.is_whole and stream.header.has_margins and not any(stream.margins()))
+        return cls(runs, selection.is_whole and stream.lacks_margins(), stream.layer_names())
 
     def __bool__(self) -> bool:
         return self.lacks_margins or self.short_lines > 0
@@ -63,8 +62,8 @@ class Gaps:
             {
                 "start": run.lines.start,
                 "stop": run.lines.stop,
-                "layers": LAYER_NAMES[: run.layers],
-                "missing": LAYER_NAMES[run.layers : run.expected],
+                "layers": self.names[: run.layers],
+                "missing": self.names[run.layers : run.expected],
             }
             for run in self.runs
         ]
@@ -74,21 +73,23 @@ class Gaps:
         """Fill an output for each of `gap_files`."""
         report, data, header = outputs
         report.write(json.dumps(self.report(), indent=2).encode() + b"\n")
-        names = ["nothing", *(" + ".join(LAYER_NAMES[: layer + 1]) for layer in Layer)]
+        names = ["nothing", *accumulate(self.names, "{} + {}".format)]
+        colours = [(0, 0, 0), *np.linspace(_WHOLE_COLOUR, _PREVIEW_COLOUR, len(self.names), dtype=int)[::-1]]
         mask_fields = {
             "description": "{How many layers each pixel of the partial cube has}",
             "file type": "ENVI Classification",
             "classes": str(len(names)),
             "class names": braced(names),
-            "class lookup": braced([0, 0, 0, 230, 97, 1, 253, 184, 99, 255, 255, 255]),
+            "class lookup": braced(np.ravel(colours).tolist()),
         } | map_fields(fields)
         layout = Layout((shape[0], shape[1], 1), np.dtype(np.uint8), "bsq")
         write_envi(data, header, layout, mask_fields, self._mask(shape[1]))
 
     def _mask(self, samples: int) -> Iterator[np.ndarray]:
+        step = _MASK_PIXELS // samples
         for run in self.runs:
-            for done in range(0, len(run.lines), _MASK_LINES):
-                yield np.full((min(_MASK_LINES, len(run.lines) - done), samples, 1), run.layers, np.uint8)
+            for done in range(0, len(run.lines), step):
+                yield np.full((min(step, len(run.lines) - done), samples, 1), run.layers, np.uint8)
 
 
 def partial_name(target: Path) -> Path:

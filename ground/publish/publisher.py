@@ -16,6 +16,7 @@ from ...common.base.outputs import atomic_outputs
 from ...common.container.frames import is_companion
 from ...common.container.header import Header
 from ...common.container.packets import SCENE_KEY, Kind
+from ...common.container.trailer import file_parts
 from ...common.cube.fields import lookup
 from ...common.errors import StreamError
 from ...common.link.messages import CUT_FIELD
@@ -24,7 +25,7 @@ from ..files import decode_file, open_stream
 from ..station.receiver import STORE_ERRORS
 from ..station.records import Record, State
 from ..station.store import Store
-from .holdings import Place, uncache, uncache_draft, whole_packets
+from .holdings import Place, whole_packets
 from .incremental import Follower
 
 QUIET_SECONDS = 2.0  # without a fragment, after which an unfinished scene is shown as it is
@@ -141,12 +142,9 @@ class Publisher:
                 raise StreamError("it is no cubelink stream")
             return []
         with atomic_outputs([self._stream_path(record)], force=True) as (output,), source.open("rb") as file:
-            for _, start, stop in sorted(places.values()):
-                for at in range(start, stop, _COPY_BYTES):
-                    output.write(os.pread(file.fileno(), min(_COPY_BYTES, stop - at), at))
-                if stop - start >= _COPY_BYTES:
-                    uncache(source, stop)
-                    uncache_draft(output)
+            sizes = {key: stop - start for key, start, stop in places.values()}
+            for part in file_parts(sizes, lambda key: os.pread(file.fileno(), sizes[key], places[key].start)):
+                output.write(part)
         if any(map(is_companion, places)):
             self._write_frames(record)
         return list(places.values())

@@ -13,6 +13,7 @@ from ...common.base.threads import Workers
 from ...common.container.header import MAX_STRIPS, Header
 from ...common.container.models import DEFAULT, RAW_BANDS, shipped_names
 from ...common.container.packets import MARGINS_KEY, MODEL_KEY, SCENE_KEY, Key, Kind, Packet
+from ...common.container.trailer import file_bytes
 from ...common.cube.interleave import interleave_of
 from ...common.cube.scene import MAX_MARGIN_BYTES, Scene, check_dtype, check_shape
 from ...common.errors import InputError, OptionError
@@ -122,5 +123,4 @@ def encode(
         raise InputError("a mask would be lost: fill the masked samples, and name their value with `nodata`")
     cube = np.asarray(cube)
     scene = Scene(cube, interleave=interleave_of(cube) if cube.ndim == 3 else "bip", nodata=nodata)
-    packets = sorted(encode_packets(scene, settings), key=lambda packet: packet.key)
-    return b"".join(part for packet in packets for part in (packet.lead(), packet.body))
+    return file_bytes(encode_packets(scene, settings))

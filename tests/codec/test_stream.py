@@ -110,7 +110,7 @@ def test_a_stream_that_cannot_be_read_is_named(data, error, text):
 def test_a_huge_header_costs_nothing_to_look_at():
     stream = Stream(with_header(DATA, shape=(2**40, 20, 4)))
     assert stream.coverage()[-1].lines.stop == 2**40 and not stream.summary().complete
-    with pytest.raises(OutputError, match="does not fit in memory"):
+    with pytest.raises(OutputError, match="Decode only lines 0:16"):
         stream.read(partial=True)
 
 

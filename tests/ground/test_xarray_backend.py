@@ -78,7 +78,7 @@ def test_only_the_strips_that_are_indexed_are_decoded(encoded, long, monkeypatch
 
 def test_an_incomplete_stream_is_read_only_on_request(encoded, long):
     path = encoded(long[:300])
-    path.write_bytes(path.read_bytes()[:-100])
+    path.write_bytes(path.read_bytes()[:-5000])
     np.testing.assert_array_equal(xr.open_dataset(path).cube[:10], long[:10])
     with pytest.raises(IncompleteError, match="partial=True"):
         xr.open_dataset(path).load()
