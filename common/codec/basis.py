@@ -1,6 +1,7 @@
 """What the strips of a segment share: its spectral basis, and the predictor of its residual."""
 
 import math
+import struct
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,7 +12,6 @@ from ..base.buffers import Bytes
 from ..container.header import Header
 from ..container.packets import Layer
 from ..container.parts import unpack
-from ..container.segment_header import SegmentHeader
 from ..errors import check_stream
 from ..kernels.integers import pack_integers, unpack_integers
 from ..kernels.observations import MAX_SHIFT, MEANS, Coding
@@ -136,7 +136,7 @@ class Basis:
         """The body of each layer's BASIS packet. Their sizes do not depend on the two energies."""
         grid = list(vars(self.grid).values()) if header.dtype.itemsize > 2 else []
         fields = [grid, self.fraction, self.first, self.shift, self.trellis, self.kept, self._packed_rows[0]]
-        bodies = [SegmentHeader(self.layers, power, error).pack() + msgpack.packb(fields)]
+        bodies = [struct.pack("<Bdd", self.layers, power, error) + msgpack.packb(fields)]
         bodies.append(msgpack.packb([self.count, self._packed_rows[1]]))
         return [*bodies, self.prediction.packed] if self.prediction else bodies[: self.layers]
 
@@ -144,7 +144,7 @@ class Basis:
     def unpack(cls, bodies: list[memoryview], header: Header) -> "Basis":
         """From the first layers, or all of them."""
         bands, alone = header.shape[2], header.fidelity.mode == "sampling_rate"
-        items = unpack(bodies[0][SegmentHeader.SIZE :], list, int, int, int, bool, int, bytes)
+        items = unpack(bodies[0][17:], list, int, int, int, bool, int, bytes)
         grid, fraction, first, shift, trellis, kept, packed = items
         check_stream(0 <= fraction <= MAX_FRACTION and 0 <= first <= bands, "a basis is out of range")
         check_stream(0 <= shift <= MAX_SHIFT and 1 <= kept <= BLOCK, "a basis is out of range")

@@ -1,19 +1,46 @@
 """The scene's header: the body of a stream's first packet."""
 
 from dataclasses import dataclass
+from typing import Annotated, Literal
 
 import msgpack
+import msgspec
 import numpy as np
 
 from ..base.buffers import Bytes
 from ..cube.scene import DTYPES, INTERLEAVES, MAX_FIELD_BYTES, check_shape
 from ..errors import CubelinkError, InputError, StreamError, check_stream
-from ..fidelity import Fidelity
-from .parts import deflate, inflate, unpack
+from ..fidelity import Fidelity, Mode
+from .packets import MAX_LAYERS
+from .parts import Record, deflate, inflate
+from .tiling import Tiling
 
 MAX_STRIP_VALUES = 1 << 28
 MAX_STRIPS = 1024  # in a segment
-_MODES = ("lossless", "rate", "snr", "max_error", "sampling_rate")
+MAX_RATES = MAX_LAYERS - 2  # that layers may be asked for, as a base and a residual may follow
+Weighting = Literal["", "noise", "given"]
+
+
+class _Packed(Record, frozen=True):
+    lines: int
+    samples: int
+    bands: int
+    dtype: Annotated[str, msgspec.Meta(pattern=rf"^[<>|]({'|'.join(DTYPES)})\Z")]
+    interleave: Annotated[int, msgspec.Meta(ge=0, lt=len(INTERLEAVES))]
+    strip_lines: int
+    segment_strips: Annotated[int, msgspec.Meta(ge=1, le=MAX_STRIPS)]
+    mode: Annotated[int, msgspec.Meta(ge=0, lt=len(Mode))]
+    values: bytes
+    model: bytes
+    nodata: float | None
+    has_margins: bool
+    fields: bytes
+    rates: Annotated[
+        tuple[Annotated[float, msgspec.Meta(gt=0)], ...], msgspec.Meta(max_length=MAX_RATES)
+    ] = ()
+    weights: Weighting = ""
+    has_mask: bool = False
+    is_live: bool = False
 
 
 @dataclass(frozen=True)
@@ -28,19 +55,24 @@ class Header:
     nodata: float | None
     has_margins: bool
     fields: dict[str, str]
+    rates: tuple[float, ...] = ()  # bits a sample, within which each of the first layers was asked to end
+    weights: Weighting = ""
+    has_mask: bool = False  # pixels may be masked: each segment says how many are
+    is_live: bool = False  # it was coded as it was recorded, and so may end before its last line
+
+    @property
+    def tiling(self) -> Tiling:
+        return Tiling(self.shape[0], self.strip_lines, self.segment_strips)
 
     @property
     def segments(self) -> int:
-        return -(-self.shape[0] // (self.strip_lines * self.segment_strips))
+        return self.tiling.segments
 
     def segment_lines(self, segment: int) -> range:
-        size = self.strip_lines * self.segment_strips
-        return range(segment * size, min((segment + 1) * size, self.shape[0]))
+        return self.tiling.segment_lines(segment)
 
     def strips(self, segment: int) -> list[range]:
-        """The lines of each strip of a segment."""
-        lines = self.segment_lines(segment)
-        return [range(at, min(at + self.strip_lines, lines.stop)) for at in lines[:: self.strip_lines]]
+        return [strip.lines for strip in self.tiling.strips_of(self.segment_lines(segment))]
 
     def pack(self) -> bytes:
         fields = msgpack.packb([self.fields], unicode_errors="surrogateescape")
@@ -48,58 +80,53 @@ class Header:
             raise InputError(
                 f"the header's fields take {len(fields):,} bytes; the limit is {MAX_FIELD_BYTES:,}"
             )
-        return bytes(
-            msgpack.packb(
-                [
-                    *self.shape,
-                    self.dtype.str,
-                    INTERLEAVES.index(self.interleave),
-                    self.strip_lines,
-                    self.segment_strips,
-                    _MODES.index(self.fidelity.mode),
-                    deflate(np.array(self.fidelity.values, "<f8").tobytes()),
-                    self.model,
-                    self.nodata,
-                    self.has_margins,
-                    deflate(fields),
-                ]
-            )
-        )
+        return _Packed(
+            *self.shape,
+            self.dtype.str,
+            INTERLEAVES.index(self.interleave),
+            self.strip_lines,
+            self.segment_strips,
+            list(Mode).index(self.fidelity.mode),
+            deflate(np.array(self.fidelity.values, "<f8").tobytes()),
+            self.model,
+            self.nodata,
+            self.has_margins,
+            deflate(fields),
+            self.rates,
+            self.weights,
+            self.has_mask,
+            self.is_live,
+        ).pack()
 
     @classmethod
     def unpack(cls, body: Bytes) -> "Header":
-        items = unpack(body, int, int, int, str, int, int, int, int, bytes, bytes, float | None, bool, bytes)
-        lines, samples, bands, dtype, interleave, strip_lines, segment_strips, mode, values = items[:9]
-        model, nodata, has_margins, fields = items[9:]
-        check_stream(dtype[:1] in "<>|" and dtype[1:] in DTYPES, f"{dtype[:8]!r} is no sample type")
-        check_stream(
-            0 <= interleave < len(INTERLEAVES) and 0 <= mode < len(_MODES), "unknown interleave or mode"
-        )
+        own = _Packed.unpack(body)
         try:
-            check_shape(lines, samples, bands)
-            fidelity = Fidelity(
-                _MODES[mode], tuple(np.frombuffer(inflate(values, 8 * bands), "<f8").tolist())
-            )
-            (fields,) = msgpack.unpackb(inflate(fields, MAX_FIELD_BYTES), unicode_errors="surrogateescape")
+            check_shape(own.lines, own.samples, own.bands)
+            values = np.frombuffer(inflate(own.values, 8 * own.bands), "<f8")
+            fidelity = Fidelity(list(Mode)[own.mode], tuple(values.tolist()))
+            listed = msgpack.unpackb(inflate(own.fields, MAX_FIELD_BYTES), unicode_errors="surrogateescape")
+            (fields,) = msgspec.convert(listed, tuple[dict[str, str]])
         except (CubelinkError, ValueError, TypeError) as error:
             raise StreamError(f"the stream's header is refused: {error}") from None
+        check_stream(len(values) in (0, 1, own.bands), "the error bounds do not match the bands")
         check_stream(
-            isinstance(fields, dict)
-            and all(isinstance(text, str) for item in fields.items() for text in item),
-            "a header field is not text",
+            1 <= own.strip_lines * own.samples * own.bands <= MAX_STRIP_VALUES,
+            "a strip is empty or too large",
         )
-        check_stream(len(fidelity.values) in (0, 1, bands), "the error bounds do not match the bands")
-        check_stream(1 <= strip_lines * samples * bands <= MAX_STRIP_VALUES, "a strip is empty or too large")
-        check_stream(1 <= segment_strips <= MAX_STRIPS, "a segment has no strips or too many")
         return cls(
-            (lines, samples, bands),
-            np.dtype(dtype),
-            INTERLEAVES[interleave],
-            strip_lines,
-            segment_strips,
+            (own.lines, own.samples, own.bands),
+            np.dtype(own.dtype),
+            INTERLEAVES[own.interleave],
+            own.strip_lines,
+            own.segment_strips,
             fidelity,
-            model,
-            nodata,
-            has_margins,
+            own.model,
+            own.nodata,
+            own.has_margins,
             fields,
+            own.rates,
+            own.weights,
+            own.has_mask,
+            own.is_live,
         )

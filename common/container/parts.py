@@ -3,25 +3,37 @@
 import zlib
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, Self
 
 import msgpack
+import msgspec
 
 from ..base.buffers import Bytes
 from ..errors import StreamError, check_stream
 
 
-def unpack(body: Bytes, *types: Any) -> list[Any]:
-    """A msgpack array whose items have exactly these types."""
+def unpack(body: Bytes, *types: Any) -> Any:
+    """A msgpack array whose items have these types."""
+    return _decode(body, tuple[types])  # type: ignore[valid-type]
+
+
+def _decode(body: Bytes, kind: Any) -> Any:
     try:
-        items = msgpack.unpackb(body)
-    except (ValueError, TypeError) as error:
+        return msgspec.msgpack.decode(body, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise StreamError(f"a packet's body is malformed: {error}") from None
-    check_stream(
-        isinstance(items, list) and len(items) == len(types) and all(map(isinstance, items, types)),
-        "a packet's body has other fields than it should",
-    )
-    return list(items)
+
+
+class Record(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A msgpack array of its fields. Those at the end are left out where they have their defaults."""
+
+    def pack(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+    @classmethod
+    def unpack(cls, body: Bytes) -> Self:
+        record: Self = _decode(body, cls)
+        return record
 
 
 def join_parts(parts: Sequence[Bytes], last: Sequence[Bytes]) -> bytes:

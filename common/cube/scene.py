@@ -25,6 +25,7 @@ class Scene:
     classes: bool = False  # the samples are labels, which no error may change
     before: bytes = b""  # the data file's bytes before the samples
     after: bytes = b""
+    mask: np.ndarray | None = None  # (lines, samples) of bool: pixels that get only the preview
 
 
 def check_shape(lines: int, samples: int, bands: int) -> None:

@@ -123,7 +123,9 @@ class Contents:
     def segment_header(self, segment: int) -> SegmentHeader | None:
         if segment not in self._segment_headers:
             body = self.packets.body(Key(0, segment, Kind.BASIS))
-            self._segment_headers[segment] = None if body is None else SegmentHeader.unpack(body)
+            self._segment_headers[segment] = (
+                None if body is None else SegmentHeader.split(body, self.packets.version)[0]
+            )
         return self._segment_headers[segment]
 
     def expected_layers(self, segment: int) -> int:
@@ -211,7 +213,10 @@ class Contents:
         headers = list(filter(None, map(self.segment_header, self._segments)))
         bounded = self.header.fidelity.mode == "max_error"
         lossless = not bounded and {self.has_residual(segment) for segment in self._segments} == {True}
-        power, error = sum(header.power for header in headers), sum(header.error for header in headers)
+        power, error = (
+            sum(header.power for header in headers),
+            sum(header.errors[-1] or 0 for header in headers),
+        )
         known = complete and not bounded and not lossless and not self.cut
         return Summary(
             f"{shipped or 'custom'} ({self.header.model.hex()})",

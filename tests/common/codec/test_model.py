@@ -75,7 +75,7 @@ def test_a_model_that_breaks_a_rule_is_refused(tmp_path, change, cause):
         (1, 0, "stages are out of range"),
         (2, 9, "too many styles"),
         (4, b"", "wrong size"),
-        (4, "text", "other fields"),
+        (4, "text", "Expected `bytes`"),
         (10, 0, "checksum is wrong"),
     ],
 )
