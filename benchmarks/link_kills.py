@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.link.processes import address_of, finish, running
+from benchmarks.link.processes import finish, running
 from benchmarks.link_schedules import FIDELITIES, FRAME, check_outputs, draw_cubes, draw_frames
 from cubelink.onboard import encode
 
@@ -39,7 +39,7 @@ def run(seed: int, folder: Path) -> Counter[str]:
     flags += [f"--frame={FRAME}"] * bool(frames)
     with ExitStack() as stack:
         station = stack.enter_context(running("receive", "--out", folder / "out", "--bind", "127.0.0.1:*"))
-        address = address_of(station)
+        address = station.address
         send = ["send", *cubes, "--to", address, "--spool", folder / "spool", *flags]
         sender = stack.enter_context(running(*send))
         for _ in range(draw.randint(1, 3)):
@@ -58,7 +58,6 @@ def run(seed: int, folder: Path) -> Counter[str]:
                 station.kill()
                 station.wait()
                 station = stack.enter_context(running("receive", "--out", folder / "out", "--bind", address))
-                address_of(station)
         finish(sender)
         station.terminate()
         finish(station)

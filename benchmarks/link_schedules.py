@@ -16,13 +16,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from cubelink.common.container.frames import CameraInfo, is_companion
-from cubelink.common.container.packets import scan
+from cubelink.common.container.frames import CameraInfo
+from cubelink.common.container.packets import Kind, scan
 from cubelink.common.fidelity import Fidelity
 from cubelink.common.files import open_scene
 from cubelink.common.link import messages
 from cubelink.common.sample import sample_path
 from cubelink.ground import Stream, decode
+from cubelink.ground.publish.names import open_store
 from cubelink.ground.publish.publisher import Publisher
 from cubelink.ground.simulator.radio import Radio, radios_of
 from cubelink.ground.simulator.scenario import Scenario
@@ -92,7 +93,7 @@ def check_outputs(
         own = [path for path in shares[cube.shape] if _is_part(_cube_packets(path), data)]
         assert own and np.array_equal(Stream(*own).read(), decode(data)), "a cube differs"
         if len(stations) == 1:
-            assert [b"".join(_cube_packets(path)) for path in own] == [data], "a stream differs"
+            assert list(map(_cube_packets, own)) == [_packets(data)], "a stream differs"
             assert np.array_equal(open_scene(own[0].with_suffix(".hdr")).cube, decode(data)), "a file differs"
 
 
@@ -103,7 +104,12 @@ def _is_part(packets: list[bytes], data: bytes) -> bool:
 
 def _cube_packets(path: Path) -> list[bytes]:
     share = path.read_bytes()
-    return [share[packet.start : packet.end] for packet in scan(share) if not is_companion(packet.key)]
+    return _packets(share)
+
+
+def _packets(data: bytes) -> list[bytes]:
+    apart = Kind.FRAME, Kind.PARITY, Kind.INDEX
+    return [data[packet.start : packet.end] for packet in scan(data) if packet.key.kind not in apart]
 
 
 def draw_scenario(draw: random.Random, seed: int) -> Scenario:
@@ -143,13 +149,13 @@ class Schedule(ExitStack):
         self.times = sorted(self.draw.uniform(0, 20) * self.draw.randint(0, 1) for _ in self.cubes)
         self.restarts = Counter[str]()
         radios = radios_of(self.scenario)
-        self.stores = [self.enter_context(closing(Store(folder / radio.name))) for radio in radios]
+        self.stores = [self.enter_context(closing(open_store(folder / radio.name))) for radio in radios]
         self.simulation = Simulation(self._boot(radios), list(map(Station, self.stores)), radios)
 
     def _boot(self, radios: list[Radio]) -> SimulatedSpacecraft:
-        self.spool = self.enter_context(closing(Spool(self.folder / "spool", self.limit)))
+        self.spool = self.enter_context(closing(Spool(self.folder / "spool", self.limit, ["b"])))
         link, names = LinkSettings(self.scenario.link_rate), [radio.name for radio in radios]
-        sender = Sender(self.spool, names, link, ["b"], session=self.draw.getrandbits(32))
+        sender = Sender(self.spool, names, link, session=self.draw.getrandbits(32))
         options = FileOptions(frames=(Attachment(FRAME.encode(), CameraInfo()),) if self.frames else ())
         self.intake = Intake(self.spool, Settings(Fidelity.of(**self.fidelity), threads=1), options)
         spacecraft = SimulatedSpacecraft(sender, self.intake, zip(self.times, self.cubes, strict=True))
@@ -162,7 +168,7 @@ class Schedule(ExitStack):
             if data and isinstance(fragment := messages.unpack(data), messages.Fragment):
                 span = fragment.offset, fragment.offset + len(fragment.data)
                 (packet,) = self.spool.scenes[fragment.scene].within(*span)
-                is_copy = packet.station != self.stores[station].id and packet.is_needed_by_others
+                is_copy = packet.station != self.stores[station].id and packet.is_shared
                 assert packet.station is None or is_copy, "an acknowledged packet was sent again"
             return data
 
@@ -192,7 +198,7 @@ class Schedule(ExitStack):
             self.simulation.spacecraft = self._boot(list(self.simulation.radios))
         elif what == "station":
             self._cut_power(self.stores[station])
-            self.stores[station] = self.enter_context(closing(Store(self.stores[station].out)))
+            self.stores[station] = self.enter_context(closing(open_store(self.stores[station].out)))
             self.simulation.stations[station] = Station(self.stores[station])
         else:
             assert Publisher(self.stores[station], 1).flush(self.simulation.now)

@@ -1,14 +1,11 @@
 """The command `keygen`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument
 
 from .console import say
-
-if TYPE_CHECKING:
-    pass
 
 
 def keygen(

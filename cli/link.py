@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from ..common.errors import OptionError
+
 if TYPE_CHECKING:
-    pass
+    from ..onboard.spool import spool
 
 LinkRate = Annotated[
     str | None, Option("--link-rate", metavar="BITS", help="Bits a second to each station, such as 10M.")
@@ -18,8 +20,21 @@ FragmentSize = Annotated[
 SpoolSize = Annotated[
     str | None, Option("--spool-size", metavar="BYTES", help="What the spool may hold. The default is 4G.")
 ]
+WhenFull = Annotated[
+    str,
+    Option("--when-full", metavar="wait|thin", help="Hold back the input, or give up the finest layers."),
+]
 Priority = Annotated[
     list[str] | None,
     Option("--priority", metavar="NAME", help="A scene that goes first, or a pattern such as 'fire*'."),
 ]
 Key = Annotated[Path | None, Option("--key", metavar="FILE", help="This side's .key_secret file.")]
+
+
+def when_full_of(text: str) -> "spool.WhenFull":
+    from ..onboard.spool import spool
+
+    try:
+        return spool.WhenFull(text.strip().lower())
+    except ValueError:
+        raise OptionError(f"--when-full takes wait or thin, and not {text!r}") from None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
+from ..common.base import readiness
 from ..common.zeromq.addresses import DEFAULT_ADDRESS, Address
 from . import options
 from .console import say, warn
@@ -18,9 +19,6 @@ from .web import FiguresFile, Web, WebPort, live_page, port_of
 
 if TYPE_CHECKING:
     from ..ground.publish.publisher import Publication
-
-
-LISTENING = "listening on "
 
 
 def receive(
@@ -40,6 +38,7 @@ def receive(
     web: Web = False,
     web_port: WebPort = None,
     figures: FiguresFile = None,
+    ready_fd: Annotated[int | None, Option(readiness.OPTION, hidden=True)] = None,
 ) -> None:
     """Run a ground station, which keeps DIR/NAME.clk and writes DIR/NAME.hdr for each scene.
 
@@ -47,13 +46,12 @@ def receive(
     """
     from ..common.zeromq.keys import read_key_pair, read_public_keys
     from ..ground.ddsr import require_extra
+    from ..ground.publish.names import open_store
     from ..ground.service import receive as reception
     from ..ground.service.upsampling import estimating
     from ..ground.service.zeromq import ListenOptions, listening
-    from ..ground.station.records import State
-    from ..ground.station.store import Store
 
-    gate = ListenOptions(
+    where = ListenOptions(
         Address.parse(bind, bind=True),
         read_key_pair(key) if key else None,
         frozenset(read_public_keys(allow or [])),
@@ -67,13 +65,15 @@ def receive(
         estimate(publication.name)
 
     with (
-        listening(gate) as listener,
+        listening(where) as listener,
         live_page(port_of(web, web_port), out, [out]) as (shown,),
-        closing(Store(out, store)) as opened,
+        closing(open_store(out, store)) as opened,
         estimating(out, stop, CUBELINK) if upsample else nullcontext(lambda name: None) as estimate,
     ):
-        warn(LISTENING + listener.address)
-        ended = reception.receive(
+        warn(f"listening on {listener.address}")
+        if ready_fd is not None:
+            readiness.report_ready(ready_fd, readiness.Ready(listener.address))
+        is_complete = reception.receive(
             opened,
             listener,
             scenes=scenes,
@@ -82,7 +82,7 @@ def receive(
             stop=stop,
             figures=shown or figures,
         )
-    if scenes and (not ended or State.INCOMPLETE in ended):
+    if not is_complete:
         raise Exit(INCOMPLETE)
 
 

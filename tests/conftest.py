@@ -7,6 +7,8 @@ import pytest
 from cubelink.common.files import open_scene
 from cubelink.common.sample import sample_path
 
+from .rig import downlink, keys, long_cube, read, save, start, station, until  # noqa: F401
+
 ENVI_TYPES = {"u1": 1, "i2": 2, "i4": 3, "f4": 4, "f8": 5, "u2": 12, "u4": 13}
 
 

@@ -5,19 +5,19 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from queue import Queue
 from subprocess import DEVNULL, PIPE
 from typing import Any
 
 from ..cli.console import warn
 from ..cli.frames import CUBELINK
-from ..cli.receive import LISTENING
+from ..common.base.readiness import start_reporting
 from ..common.errors import LinkError
 from ..ground.simulator.radio import Radio
 from ..ground.simulator.relay import Relay
 from ..ground.simulator.scenario import Scenario
 
 Process = subprocess.Popen[str]
+_STREAMS: dict[str, Any] = dict(stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE, text=True, errors="replace")
 
 
 def relay_between_processes(
@@ -36,16 +36,16 @@ def relay_between_processes(
         for number, (radio, folder) in enumerate(zip(radios, folders, strict=True)):
             places = {"bind": "tcp://127.0.0.1:*", "out": folder, "store": scratch / f"store-{number}"}
             places["figures"] = figures[number]
-            station, said = stack.enter_context(_started(radio.name, ["receive", *_words(places | threads)]))
-            stations.append(station)
-            addresses.append(said)
-        listening = [address.get() for address in addresses]
-        if not all(listening):
-            raise LinkError("a station could not start")
-        relay = stack.enter_context(Relay(radios, listening))
+            station, ready = start_reporting([*CUBELINK, "receive", *_words(places | threads)], **_STREAMS)
+            stations.append(stack.enter_context(_watched(radio.name, station)))
+            if not ready:
+                raise LinkError("a station could not start")
+            addresses.append(ready.address)
+        relay = stack.enter_context(Relay(radios, addresses))
         flags = flags | {"to": relay.addresses, "spool": scratch / "spool", "spool_size": scenario.spool_size}
         flags |= {"link_rate": scenario.link_rate, "fragment_size": scenario.fragment_size}
-        sender, _ = stack.enter_context(_started("onboard", ["send", *map(str, files), *_words(flags)]))
+        command = [*CUBELINK, "send", *map(str, files), *_words(flags)]
+        sender = stack.enter_context(_watched("onboard", subprocess.Popen(command, **_STREAMS)))
         relay.run(lambda: all(process.poll() is None for process in (sender, *stations)))
         if sender.poll():
             raise LinkError("the onboard side failed")
@@ -66,24 +66,18 @@ def _words(flags: dict[str, Any]) -> list[str]:
 
 
 @contextmanager
-def _started(name: str, arguments: list[str]) -> Iterator[tuple[Process, Queue[str]]]:
-    """A cubelink process, and a queue for the address that it listens on, or for "" if it ends first."""
-    address: Queue[str] = Queue()
-    with subprocess.Popen(
-        [*CUBELINK, *arguments], stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE, text=True, errors="replace"
-    ) as process:
+def _watched(name: str, process: Process) -> Iterator[Process]:
+    """Pass on what a process says, and kill it if it outlives the block."""
 
-        def pass_on() -> None:
-            for line in process.stderr or ():
-                warn(f"{name}: {line.rstrip()}")
-                if line.startswith(LISTENING):
-                    address.put(line.removeprefix(LISTENING).strip())
-            address.put("")
+    def pass_on() -> None:
+        for line in process.stderr or ():
+            warn(f"{name}: {line.rstrip()}")
 
+    with process:
         reader = threading.Thread(target=pass_on, daemon=True)
         reader.start()
         try:
-            yield process, address
+            yield process
         finally:
             process.kill()
             reader.join()

@@ -17,7 +17,6 @@ import numpy as np
 from ..cli import options
 from ..cli.console import progress_bar
 from ..cli.frames import attachments_of
-from ..cli.send import priority_patterns
 from ..common.base.log import log
 from ..common.base.outputs import atomic_outputs, check_targets, write_file
 from ..common.container.frames import is_companion
@@ -26,12 +25,12 @@ from ..common.errors import LinkError
 from ..common.files import open_scene, scene_files
 from ..common.formats.envi import Layout
 from ..ground.ddsr.cameras import camera_response
-from ..ground.ddsr.companions import FOLDER
 from ..ground.export.envi import write_envi
 from ..ground.export.writers import cube_files
 from ..ground.files import decode_file
 from ..ground.picture import draw_picture
-from ..ground.publish.names import safe_name, scene_paths
+from ..ground.publish.frames import FOLDER
+from ..ground.publish.names import open_store, safe_name, scene_paths
 from ..ground.publish.publisher import Publisher
 from ..ground.simulator.frames import SyntheticFrame
 from ..ground.simulator.plot import plot_report
@@ -41,12 +40,12 @@ from ..ground.simulator.report import SceneResult, link_report
 from ..ground.simulator.scenario import Scenario
 from ..ground.simulator.simulation import Simulation
 from ..ground.station.receiver import Station
-from ..ground.station.store import Store
 from ..ground.station.telemetry import reporting
 from ..onboard.ingest.ingest import Intake
 from ..onboard.ingest.sources import FileOptions, Source, name_of
 from ..onboard.sender.pacing import LinkSettings
-from ..onboard.sender.sender import Sender, rank_of
+from ..onboard.sender.sender import Sender
+from ..onboard.service.send import priority_patterns
 from ..onboard.service.simulated import SimulatedSpacecraft
 from ..onboard.spool.spool import DEFAULT_LIMIT, Spool
 from .processes import relay_between_processes
@@ -181,10 +180,10 @@ class Trial:
     ) -> float:
         with ExitStack() as stack:
             spool = stack.enter_context(
-                closing(Spool(scratch / "spool", self._scenario.spool_size or DEFAULT_LIMIT))
+                closing(Spool(scratch / "spool", self._scenario.spool_size or DEFAULT_LIMIT, priority))
             )
             stores = [
-                stack.enter_context(closing(Store(folder, scratch / f"store-{number}")))
+                stack.enter_context(closing(open_store(folder, scratch / f"store-{number}")))
                 for number, folder in enumerate(self.folders)
             ]
             # Every pass would log that it has begun and ended.
@@ -192,10 +191,11 @@ class Trial:
             log.setLevel(logging.WARNING)
             advance = stack.enter_context(progress_bar("simulating", len(acquisitions)))
             names = [radio.name for radio in self._radios]
-            sender = Sender(spool, names, self._link, priority, lambda arrival: advance(1), session=0)
+            sender = Sender(spool, names, self._link, lambda arrival: advance(1), session=0)
             intake = Intake(spool, self._settings, self._sending)
-            in_turn = sorted(acquisitions, key=lambda each: (each.time, rank_of(each.name, priority)))
-            spacecraft = SimulatedSpacecraft(sender, intake, [(each.time, each.path) for each in in_turn])
+            spacecraft = SimulatedSpacecraft(
+                sender, intake, [(each.time, each.path) for each in acquisitions]
+            )
             simulation = Simulation(spacecraft, list(map(Station, stores)), self._radios)
             for station, store, path in zip(simulation.stations, stores, figures, strict=True):
                 stack.enter_context(reporting(station, store, path, lambda: simulation.now))

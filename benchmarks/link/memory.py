@@ -16,7 +16,7 @@ import psutil
 
 from benchmarks.codec.memory import MODES
 from benchmarks.flightline import parser, scenes, write_flight_line
-from benchmarks.link.processes import address_of, finish, running
+from benchmarks.link.processes import finish, running
 from cubelink.common.files import scene_files
 
 SCENES = 200
@@ -30,12 +30,12 @@ def peaks(files: list[Path], flags: list[str], threads: int, folder: Path) -> di
         "receive", "--bind", "127.0.0.1:*", "--out", out, "--scenes", len(files), *common
     ) as station:
         spool = ["--spool", folder / "spool"]
-        with running("send", *files, "--to", address_of(station), *spool, *flags, *common) as sender:
+        with running("send", *files, "--to", station.address, *spool, *flags, *common) as sender:
             peak, found = [0.0, 0.0], {}
             while sender.poll() is None or station.poll() is None:
                 for side, process in enumerate((sender, station)):
                     with suppress(psutil.NoSuchProcess):
-                        memory = process.memory_info()
+                        memory = psutil.Process(process.pid).memory_info()
                         peak[side] = max(peak[side], (memory.rss - memory.shared) / 1e6)
                 found[min(sum(name.endswith(".clk") for name in os.listdir(out)) + 1, len(files))] = list(
                     peak

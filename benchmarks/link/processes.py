@@ -5,18 +5,25 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import psutil
-
 from benchmarks.flightline import CUBELINK
+from cubelink.common.base.readiness import start_reporting
 
 
 @contextmanager
-def running(*arguments: object, core: int | None = None) -> Iterator[psutil.Popen]:
-    """A cubelink process, which is killed if it outlives the block."""
+def running(*arguments: object, core: int | None = None) -> Iterator[subprocess.Popen]:
+    """A cubelink process, which is killed if it outlives the block. A station has its `address`."""
     pin = None if core is None else lambda: os.sched_setaffinity(0, {sorted(os.sched_getaffinity(0))[core]})
     command = [*CUBELINK, *map(str, arguments)]
     streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with psutil.Popen(command, text=True, preexec_fn=pin, **streams) as process:
+    options = {"text": True, "preexec_fn": pin, **streams}
+    if arguments[0] == "receive":
+        process, ready = start_reporting(command, **options)
+        if not ready:
+            raise SystemExit(f"the station did not start: {process.communicate()[1]}")
+        process.address = ready.address
+    else:
+        process = subprocess.Popen(command, **options)
+    with process:
         try:
             yield process
         finally:
@@ -24,15 +31,7 @@ def running(*arguments: object, core: int | None = None) -> Iterator[psutil.Pope
                 process.kill()
 
 
-def address_of(station: psutil.Popen) -> str:
-    """Waits until it listens."""
-    line = station.stderr.readline()
-    if not line.startswith("listening on "):
-        raise SystemExit(f"the station did not start: {line}")
-    return line.split()[-1]
-
-
-def finish(*processes: psutil.Popen) -> None:
+def finish(*processes: subprocess.Popen) -> None:
     for process in processes:
         errors = process.communicate(timeout=600)[1]
         if process.returncode:

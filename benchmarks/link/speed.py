@@ -20,7 +20,7 @@ import psutil
 
 from benchmarks.codec.commands import write_durably
 from benchmarks.flightline import SAMPLES, parser, scenes, write_flight_line
-from benchmarks.link.processes import address_of, finish, running
+from benchmarks.link.processes import finish, running
 from cubelink.common.files import open_scene
 from cubelink.ground import decode
 from cubelink.onboard import encode
@@ -36,7 +36,7 @@ def processor_seconds(process: psutil.Popen) -> float:
 def downlink_seconds(folder: Path) -> dict[str, float]:
     out = folder / "out"
     with running("receive", "--bind", "127.0.0.1:*", "--out", out, "--scenes", 1, core=-1) as station:
-        address = address_of(station)
+        address = station.address
         start = time.perf_counter()
         with running(
             "send", folder / "in.hdr", "--to", address, "--spool", folder / "spool", core=0

@@ -10,9 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import psutil
 
 from benchmarks.flightline import SAMPLES, parser, scenes, write_flight_line
-from benchmarks.link.processes import address_of, finish, running
+from benchmarks.link.processes import finish, running
 from cubelink.common.files import open_scene
 from cubelink.common.sample import sample_path
 from cubelink.ground.ddsr.cameras import camera_response
@@ -31,7 +32,7 @@ def write_frame(target: Path) -> None:
 def reception_seconds(folder: Path, flags: list[str]) -> float:
     out = folder / "out"
     with running("receive", "--bind", "127.0.0.1:*", "--out", out, *flags, core=-1) as station:
-        send = ["send", "--to", address_of(station), "--spool", folder / "spool"]
+        send = ["send", "--to", station.address, "--spool", folder / "spool"]
         framing = ["--frame", folder / "frame.jpg", "--camera", "cie1931", "--linear"]
         with running(*send, sample_path(), *framing, core=0) as sender:
             finish(sender)
@@ -41,7 +42,7 @@ def reception_seconds(folder: Path, flags: list[str]) -> float:
             finish(sender)
         wait_for(out / "line.hdr")
         seconds = time.perf_counter() - start
-        if flags and not station.children():
+        if flags and not psutil.Process(station.pid).children():
             raise SystemExit("the upsampling ended before the flight line had arrived")
         station.terminate()
         finish(station)

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from urllib.request import ProxyHandler, build_opener
 
 from benchmarks.flightline import parser, scenes, write_flight_line
-from benchmarks.link.processes import address_of, finish, running
+from benchmarks.link.processes import finish, running
 from cubelink.cli.web import SERVING
 
 
@@ -42,7 +42,7 @@ def downlink(folder: Path, watched: bool) -> tuple[float, int]:
             url = station.stderr.readline().removeprefix(SERVING).strip()
             fetch(f"{url}status")
             threading.Thread(target=watch, args=(url, done, drawn), daemon=True).start()
-        address = address_of(station)
+        address = station.address
         time.sleep(2)  # for either station to have started up
         start = time.perf_counter()
         with running("send", folder / "in.hdr", "--to", address, "--spool", folder / "spool") as sender:

@@ -9,6 +9,7 @@ from ..errors import InputError
 COMMENTS = ";"  # the key under which a header's comment lines travel
 OMITTED = "cubelink omitted"  # what else the source file held
 CUT_FIELD = "cubelink cut"  # in the header of a scene whose instrument's lines stopped early
+REPLACES_FIELD = "cubelink replaces"  # of a watched file that has changed since it was first sent
 WKT = "coordinate system string"
 TRANSFORM = "cubelink transform"  # stands in for `map info`, which cannot tell of a sheared grid
 GRID_FIELDS = ("map info", "projection info", WKT, TRANSFORM)

@@ -8,10 +8,10 @@ import xxhash
 from msgspec import Meta, Struct
 
 from ..base.buffers import Bytes
+from ..base.hashing import ID_BYTES
 from ..errors import LinkError
 
 VERSION = 1
-ID_BYTES = 12
 MAX_MESSAGE = 256 << 10
 MIN_FRAGMENT = 128  # as a whole message
 MAX_SCENE_BYTES = 1 << 43
@@ -19,7 +19,7 @@ MAX_MODEL_BYTES = 64 << 20
 MAX_QUESTIONS = 128  # in a poll
 MAX_SPANS = 64  # in a question
 MAX_RUNS = 256  # in a report
-CUT_FIELD = "cubelink cut"  # in the header of a scene whose instrument's lines stopped early
+MAX_ORDERS = 16  # in a report
 
 _OFFSET_BYTES = 6
 _CHECKSUM_BYTES = 8
@@ -55,6 +55,40 @@ class Label(Struct, array_like=True, omit_defaults=True):
     name: Text
     fresh: bool  # no station has acknowledged any of the scene, so the sender can send it all
     model: ModelPlace | None = None
+    supersedes: Id | None = None  # an unfinished coding of the same samples, which will not be finished
+
+
+class Cause(IntEnum):
+    """Why a sender has given up part of a scene. Where there are several, the highest is told."""
+
+    THINNED = 1
+    LOST = 2
+    DROPPED = 3
+
+
+class Shortfall(Struct, array_like=True, frozen=True):
+    cause: Cause
+    size: Count  # bytes that had been coded and will not come
+
+    def __str__(self) -> str:
+        return {
+            Cause.THINNED: f"the spool was full, so {self.size:,} bytes of its finest layers were given up",
+            Cause.LOST: "the rest of it was lost, and could not be coded again",
+            Cause.DROPPED: "the rest of it was dropped by order",
+        }[self.cause]
+
+
+class Action(IntEnum):
+    PRIORITY = 0
+    DROP = 1
+
+
+class Order(Struct, array_like=True, frozen=True, order=True):
+    """An operator's order. A sender obeys each once, however often and however late it hears of it."""
+
+    issued: Count  # milliseconds since 1970; a station's orders never have the same
+    scene: Id
+    action: Action
 
 
 class Question(Struct, array_like=True, omit_defaults=True):
@@ -66,6 +100,7 @@ class Question(Struct, array_like=True, omit_defaults=True):
     size: Offset | None = None  # of the scene, once it is known
     label: Label | None = None
     closed: bool = False  # no more of the scene will come
+    shortfall: Shortfall | None = None  # of a closed one
 
     def __post_init__(self) -> None:
         if len(self.steps) % 2 or sum(self.steps) > MAX_SCENE_BYTES:
@@ -86,6 +121,7 @@ class Poll(Struct, array_like=True):
     settled: bool  # the sender is waiting for no answer
     backlog: Backlog
     questions: Annotated[list[Question], Meta(max_length=MAX_QUESTIONS)]
+    last_order: Count = 0  # when the latest order was issued that the sender has heard from this station
 
 
 class Status(IntEnum):
@@ -97,7 +133,7 @@ class Status(IntEnum):
 class Answer(Struct, array_like=True, omit_defaults=True):
     number: Count
     runs: Annotated[list[Offset], Meta(max_length=MAX_RUNS)]  # bytes held, missing, held... along the spans
-    standing: Status = Status.OPEN
+    status: Status = Status.OPEN
 
 
 class Report(Struct, array_like=True, omit_defaults=True):
@@ -108,6 +144,8 @@ class Report(Struct, array_like=True, omit_defaults=True):
     damaged: Count  # messages since the last report
     answers: Annotated[list[Answer], Meta(max_length=MAX_QUESTIONS)]
     trouble: Text = ""  # why the station cannot store anything just now
+    run: Count = 0  # drawn anew by each run of a station, whose store may have lost bytes meanwhile
+    orders: Annotated[list[Order], Meta(max_length=MAX_ORDERS)] = []
 
 
 Message = Fragment | Poll | Report
@@ -116,10 +154,6 @@ _TYPES = (Fragment, Poll, Report)
 
 class DamagedError(LinkError):
     """A message fails its checksum."""
-
-
-def digest(data: Bytes) -> bytes:
-    return xxhash.xxh3_128_digest(data)[:ID_BYTES]
 
 
 def pack(message: Message) -> bytes:

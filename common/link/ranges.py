@@ -24,6 +24,10 @@ class Ranges:
     def size(self) -> int:
         return sum(self._edges[1::2]) - sum(self._edges[::2])
 
+    @property
+    def stop(self) -> int:
+        return self._edges[-1] if self._edges else 0
+
     def add(self, start: int, stop: int) -> None:
         self._set(start, stop, True)
 

@@ -30,6 +30,11 @@ class Address:
         raise OptionError(f"{text!r} is no address. Write it as {DEFAULT_ADDRESS}.")
 
     @property
+    def path(self) -> str | None:
+        """Of an ipc:// address."""
+        return self.endpoint.removeprefix("ipc://") if self.endpoint.startswith("ipc://") else None
+
+    @property
     def is_ipv6(self) -> bool:
         return self.endpoint.startswith("tcp://[")
 

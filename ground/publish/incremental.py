@@ -1,27 +1,20 @@
 """Decoding a long scene a segment at a time while the rest of it is still arriving."""
 
+import mmap
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import numpy as np
 
-from ...common.base.buffers import Buffer
-from ...common.base.outputs import atomic_outputs, check_room
-from ...common.container.header import Header
-from ...common.container.packets import Kind, Layer
-from ...common.formats.envi import Layout
-from ...common.link.ranges import Ranges
-from ..decoder.selection import Selection
+from ...common.container.packets import Kind, Located
+from ...common.errors import IncompleteError
 from ..decoder.stream import Stream
-from ..export.envi import write_envi
-from ..export.fields import output_fields
-from ..export.writers import cube_files
 from ..station.records import Record, State
 from ..station.store import Store
-from .holdings import Place, mapped, uncache, uncache_draft, whole_packets
+from .holdings import bytes_of, whole_packets
 
 _SEGMENT_SECONDS = 3.0  # on a slower link there is time enough to decode afterwards
+_NAP_SECONDS = 0.1
 
 
 class FallenBehindError(Exception):
@@ -31,77 +24,55 @@ class FallenBehindError(Exception):
 class Follower:
     """It holds up the publishing of other scenes, so it gives up as soon as `gives_way` says so."""
 
-    def __init__(
-        self, store: Store, record: Record, threads: int | None, gives_way: Callable[[], bool]
-    ) -> None:
-        self._store, self._record, self._threads, self._gives_way = store, record, threads, gives_way
+    def __init__(self, store: Store, record: Record, gives_way: Callable[[], bool]) -> None:
+        self._store, self._scene, self._gives_way = store, record.id, gives_way
         self._deadline = time.monotonic() + _SEGMENT_SECONDS
-        self._path = store.path(record.id)
-        self._places: list[Place] = []  # the packets not yet decoded, with no gap between them
-        self._end = 0  # of the packets found so far
-
-    def write_cube(self, target: Path, meanwhile: Callable[[bool], None]) -> Header:
-        """Raises FallenBehindError or a StreamError, and then leaves nothing.
-
-        `meanwhile` is called after each strip, and with True just before the cube takes its name.
-        """
-        while not any(place.key.kind == Kind.BASIS for place in self._places):
+        self._shared = b""  # the packets that more than one segment needs
+        self._packets: list[Located] = []  # the bases and strips not yet decoded
+        self._end = 0  # of the packets found so far, between which there is no gap
+        while not self._packets:
             self._advance()
-        first = next(at for at, place in enumerate(self._places) if place.key.kind == Kind.BASIS)
-        head = mapped(self._path, 0, self._places[first].start)
-        del self._places[:first]
-        stream = Stream(head)
-        header, margins = stream.header, stream.margins()
-        if header.segments < 2 or header.has_margins != any(margins):
+        self.stream = Stream(self._shared)  # it has the header and the margins
+        if self.stream.tiling.segments < 2 or self.stream.lacks_margins():
             raise FallenBehindError
-        layout = Layout(header.shape, header.dtype, header.interleave)
-        fields = output_fields(header, Selection.of(header.shape, None, None, False))
-        check_room(target, layout.end)
-        with atomic_outputs(cube_files(target), force=True) as (data, text):
 
-            def pieces() -> Iterator[np.ndarray]:
-                for piece in self._pieces(head, header):
-                    yield piece
-                    uncache_draft(data)
-                    meanwhile(False)
+    def pieces(self, threads: int | None, interleave: str) -> Iterator[np.ndarray]:
+        for segment in range(self.stream.tiling.segments):
+            self._deadline = time.monotonic() + _SEGMENT_SECONDS
+            while not (pieces := self._decode(segment, threads, interleave)):
+                self._advance()
+            yield from pieces
 
-            write_envi(data, text, layout, fields, pieces(), margins)
-            meanwhile(True)
-        return header
-
-    def _pieces(self, head: Buffer, header: Header) -> Iterator[np.ndarray]:
-        for segment in range(header.segments):
-            places, lines = self._take_segment(header, segment), header.segment_lines(segment)
-            stream = Stream(head, mapped(self._path, places[0].start, places[-1].stop))
-            yield from stream.strips(lines=lines, threads=self._threads, interleave=header.interleave)
-            del stream
-            uncache(self._path, places[-1].stop)
-
-    def _take_segment(self, header: Header, segment: int) -> list[Place]:
-        self._deadline = time.monotonic() + _SEGMENT_SECONDS
-        most = len(Layer) * (1 + len(header.strips(segment)))
-        while True:
-            places = [place for place in self._places if place.key.segment == segment]
-            is_all = len(places) in range(1, len(self._places)) or len(places) == most
-            if is_all or (places and self._record.size == self._end):
-                del self._places[: len(places)]
-                return places
-            self._advance()
+    def _decode(self, segment: int, threads: int | None, interleave: str) -> Iterator[np.ndarray] | None:
+        """None until all of the segment has come."""
+        if not (own := [packet for packet in self._packets if packet.key.segment == segment]):
+            return None
+        start = own[0].start - own[0].start % mmap.ALLOCATIONGRANULARITY
+        with self._store.path(self._scene).open("rb") as file:
+            run = mmap.mmap(file.fileno(), own[-1].end - start, access=mmap.ACCESS_READ, offset=start)
+        lines = self.stream.tiling.segment_lines(segment)
+        try:
+            pieces = Stream(self._shared, run).strips(lines=lines, threads=threads, interleave=interleave)
+        except IncompleteError:
+            return None
+        del self._packets[: len(own)]
+        return pieces
 
     def _advance(self) -> None:
-        """Find more packets, or that there are no more."""
-        while record := self._store.saved(self._record.id):
-            gap = record.held.first_gap(self._end, record.held.size + 1)
-            run = Ranges([(self._end, gap[0])] if gap else [])
-            found = list(whole_packets(self._path, run))
-            has_news, self._record = found or record.size != self._record.size, record
+        """Wait for more packets."""
+        while record := self._store.saved(self._scene):
+            gap = record.held.first_gap(self._end, record.held.stop + 1)
+            found = whole_packets(self._store.path(record.id), [(self._end, gap[0])] if gap else [])
+            for packet in found:
+                if packet.key.kind in (Kind.BASIS, Kind.STRIP):
+                    self._packets.append(packet)
+                elif packet.key.kind != Kind.FRAME:
+                    self._shared += bytes_of(packet)
+                self._end = packet.end
             if found:
-                self._places += found
-                self._end = found[-1].stop
-            if has_news:
                 return
             if record.state != State.OPEN or time.monotonic() > self._deadline or self._gives_way():
                 break
-            self._store.changed.wait(0.1)
+            self._store.changed.wait(_NAP_SECONDS)
             self._store.changed.clear()
         raise FallenBehindError

@@ -2,11 +2,13 @@
 
 import os
 import unicodedata
+from dataclasses import dataclass
 from pathlib import Path
 
 from ...common.formats.envi import DATA_SUFFIXES, data_candidates
 from ..export.partial import partial_files
 from ..export.writers import cube_files
+from ..station.store import Store
 
 _MAX_BYTES = 160
 # A name that ended so could be taken for a file of another scene.
@@ -31,7 +33,23 @@ def scene_paths(folder: Path, name: str) -> list[Path]:
     return [folder / f"{name}.clk", *cube_files(header), *partial_files(header)]
 
 
-def is_free(folder: Path, name: str) -> bool:
-    return not any(map(os.path.lexists, scene_paths(folder, name))) and not any(
-        data_candidates(folder / f"{name}{suffix}.hdr") for suffix in ("", ".partial")
-    )
+@dataclass(frozen=True)
+class _Naming:
+    folder: Path
+
+    def safe(self, name: str) -> str:
+        return safe_name(name)
+
+    def is_free(self, name: str) -> bool:
+        headers = (self.folder / f"{name}{suffix}.hdr" for suffix in ("", ".partial"))
+        return not any(map(os.path.lexists, scene_paths(self.folder, name))) and not any(
+            map(data_candidates, headers)
+        )
+
+    def has_stream(self, name: str) -> bool:
+        return (self.folder / f"{name}.clk").exists()
+
+
+def open_store(out: Path, folder: Path | None = None) -> Store:
+    """The store of a station whose output folder is `out`."""
+    return Store(out, folder, _Naming(out))

@@ -1,39 +1,39 @@
 """Turning what the store holds into the files of the output folder."""
 
 import math
-import os
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from ...common.base.database import reason
 from ...common.base.log import RateLimitedLog, log
 from ...common.base.outputs import atomic_outputs
-from ...common.container.frames import is_companion
 from ...common.container.header import Header
-from ...common.container.packets import SCENE_KEY, Kind
+from ...common.container.packets import SCENE_KEY, Key, Kind, Located
 from ...common.container.trailer import file_parts
-from ...common.cube.fields import lookup
-from ...common.errors import StreamError
-from ...common.link.messages import CUT_FIELD
-from ..export.partial import partial_files
-from ..files import decode_file, open_stream
-from ..station.receiver import STORE_ERRORS
+from ...common.cube.fields import CUT_FIELD, REPLACES_FIELD, lookup
+from ...common.errors import CubelinkError, OutputError, StreamError
+from ..decoder.selection import Selection
+from ..files import CubeOutput, Decoded, open_stream
 from ..station.records import Record, State
 from ..station.store import Store
-from .holdings import Place, whole_packets
-from .incremental import Follower
+from .frames import FOLDER, extract_frames
+from .holdings import bytes_of, whole_packets
+from .incremental import FallenBehindError, Follower
 
-QUIET_SECONDS = 2.0  # without a fragment, after which an unfinished scene is shown as it is
+SHORTFALL_FIELD = "cubelink given up"
+SILENCE_SECONDS = 1.2  # without any message, after which the pass is over: polls come once a second at least
+_QUIET_SECONDS = 2.0  # without a fragment of its own, after which a scene is shown though the pass goes on
 _REFRESH_SECONDS = 20.0  # at which it is shown though fragments keep coming
-_REST = 5  # times as long as its last showing took, at least
+_REST = 5  # times as long as its last showing took, at least, during a pass
 _RETRY_SECONDS = 5.0
 _FOLLOW_BYTES = 1 << 20  # a scene is followed once so much of it has come in order
-_COPY_BYTES = 1 << 20
+_UNDECODABLE = "it cannot be decoded"
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class _Progress:
     not_before: float = -math.inf
     retry_at: float = -math.inf
     followed: bool = False
+    shown: int = 0  # packets
 
 
 class Publisher:
@@ -68,21 +69,23 @@ class Publisher:
 
     def step(self, now: float) -> bool:
         """Do the most pressing thing, if there is one."""
+        is_silent = now >= self._store.heard_at + SILENCE_SECONDS
         for scene, state, touched in self._store.unpublished():
             progress = self._progress.setdefault(scene, _Progress(now))
-            is_stale = now >= min(touched + QUIET_SECONDS, progress.since + _REFRESH_SECONDS)
+            is_stale = now >= min(touched + _QUIET_SECONDS, progress.since + _REFRESH_SECONDS)
             if now < progress.retry_at:
                 continue
-            if state == State.CLOSED or (is_stale and now >= progress.not_before):
+            if state == State.CLOSED or is_silent or (is_stale and now >= progress.not_before):
                 began = time.monotonic()
                 done = self.publish(scene, now)
                 cost = time.monotonic() - began
                 progress.since, progress.not_before = now + cost, now + (1 + _REST) * cost
                 progress.retry_at = -math.inf if done else now + cost + _RETRY_SECONDS
                 return True
-            if not progress.followed and (record := self._store.saved(scene)) and _is_flowing(record):
+            record = None if progress.followed else self._store.saved(scene)
+            if record and record.held.covers(0, _FOLLOW_BYTES):
                 progress.followed = True
-                self._follow(record)
+                self._attempt(record, self._follow, now)
                 return True
         return False
 
@@ -91,37 +94,66 @@ class Publisher:
         return all([self.publish(scene, now) for scene, _, _ in self._store.unpublished()])
 
     def publish(self, scene: bytes, now: float) -> bool:
-        """Returns False if the disk refused, in which case the store keeps all that it has."""
-        if not (record := self._store.saved(scene)):
-            return True
+        """Returns False if the station has failed, in which case the store keeps all that it has."""
+        record = self._store.saved(scene)
+        return not record or self._attempt(record, self._write, now)
+
+    def _attempt(self, record: Record, write: Callable[[Record], None], now: float) -> bool:
         try:
-            self._conclude(record, self._write(record))
-        except STORE_ERRORS as error:
-            self._notices.warn(now, "%s is kept, but its files must wait: %s", record.name, reason(error))
+            write(record)
+        except (
+            Exception
+        ) as error:  # a full disk, too little memory, a broken install: no fault of the scene's
+            cause = reason(error) or type(error).__name__
+            self._notices.warn(now, "%s is kept, but its files must wait: %s", record.name, cause)
+            self._store.set_problem(record, f"its files must wait: {cause}")
             return False
         return True
 
-    def _write(self, record: Record) -> Publication | None:
-        stream, final = self._stream_path(record), record.state == State.CLOSED
+    def _write(self, record: Record) -> None:
+        final = record.state == State.CLOSED
+        progress = self._progress.setdefault(record.id, _Progress(0))
         try:
-            places = self._write_stream(record)
-            if not any(place.key.kind == Kind.STRIP for place in places):
-                bare = Publication(record.id, stream.stem, stream, False, final, "no lines have come")
-                return bare if places else None
-            header = open_stream(stream).header
-            cube = decode_file(
-                stream, stream.with_suffix(".hdr"), partial=True, force=True, threads=self._threads
-            )
-        except STORE_ERRORS:
+            packets = self._packets(record)
+            if not final and len(packets) == progress.shown:
+                return self._conclude(record, None)
+            publication = self._write_files(record, packets)
+            progress.shown = len(packets)
+        except OutputError:
             raise
-        except Exception as error:  # whatever a sender has made up, the station goes on
-            log.warning("%s cannot be decoded: %s", record.name, str(error) or type(error).__name__)
+        except CubelinkError as error:
+            log.warning("%s cannot be decoded: %s", record.name, error)
+            self._store.claim_name(record)
+            stream = self._stream_path(record)
             if final and not stream.exists():  # the bytes are kept, for whoever can read them
                 shutil.move(self._store.path(record.id), stream)
-            return Publication(record.id, stream.stem, stream, False, final, "it cannot be decoded")
-        return _describe(record, header, cube.path, str(cube.gaps) if cube.gaps else "")
+            publication = Publication(record.id, stream.stem, stream, False, final, _UNDECODABLE)
+        self._conclude(record, publication)
+
+    def _packets(self, record: Record) -> dict[Key, Located]:
+        """None until the header has come."""
+        packets = {packet.key: packet for packet in whole_packets(self._store.path(record.id), record.held)}
+        if record.is_whole and SCENE_KEY not in packets:
+            raise StreamError("it is no cubelink stream")
+        return packets if SCENE_KEY in packets else {}
+
+    def _write_files(self, record: Record, packets: dict[Key, Located]) -> Publication | None:
+        if not packets:
+            return None
+        path = self._write_stream(record, packets)
+        if not any(key.kind == Kind.STRIP for key in packets):
+            remark = _joined("no lines have come", record.shortfall)
+            return Publication(record.id, path.stem, path, False, record.state == State.CLOSED, remark)
+        with open_stream(path) as stream:
+            fields = {SHORTFALL_FIELD: str(record.shortfall)} if record.shortfall else {}
+            cube = CubeOutput(
+                path.with_suffix(".hdr"), stream, Selection.of(stream.header.shape), True, fields
+            )
+            return _describe(record, stream.header, cube.decode(True, self._threads, None))
 
     def _conclude(self, record: Record, publication: Publication | None) -> None:
+        if publication:
+            self._store.set_problem(record, _UNDECODABLE if publication.remark == _UNDECODABLE else "")
         if (publication and publication.final) or record.state == State.CLOSED:
             self._store.finish(record, bool(publication and publication.complete))
             self._progress.pop(record.id, None)
@@ -133,65 +165,61 @@ class Publisher:
     def _stream_path(self, record: Record) -> Path:
         return self._store.out / f"{record.name}.clk"
 
-    def _write_stream(self, record: Record) -> list[Place]:
-        """Write the whole packets in order of worth, which gives the very file that `encode` would."""
-        source = self._store.path(record.id)
-        places = {place.key: place for place in whole_packets(source, record.held)}
-        if SCENE_KEY not in places:
-            if record.is_whole:
-                raise StreamError("it is no cubelink stream")
-            return []
-        with atomic_outputs([self._stream_path(record)], force=True) as (output,), source.open("rb") as file:
-            sizes = {key: stop - start for key, start, stop in places.values()}
-            for part in file_parts(sizes, lambda key: os.pread(file.fileno(), sizes[key], places[key].start)):
+    def _write_stream(self, record: Record, packets: dict[Key, Located]) -> Path:
+        """The very file that `encode` would write of these packets."""
+        self._store.claim_name(record)
+        sizes, path = {key: each.end - each.start for key, each in packets.items()}, self._stream_path(record)
+        with atomic_outputs([path], force=True) as (output,):
+            for part in file_parts(sizes, lambda key: bytes_of(packets[key])):
                 output.write(part)
-        if any(map(is_companion, places)):
-            self._write_frames(record)
-        return list(places.values())
-
-    def _write_frames(self, record: Record) -> None:
-        from ..ddsr.companions import FOLDER, extract_frames
-
         try:
-            extract_frames(self._stream_path(record), self._store.out / FOLDER)
+            if any(key.kind == Kind.FRAME for key in packets):
+                extract_frames(path, self._store.out / FOLDER)
         except StreamError as error:  # which must not keep the cube back
             log.warning("%s", error)
+        return path
 
     def _follow(self, record: Record) -> None:
-        """Whatever goes wrong here is met again, and reported, when the scene is published as usual."""
-        target = self._stream_path(record).with_suffix(".hdr")
-
         def gives_way() -> bool:
             closed = {scene for scene, state, _ in self._store.unpublished() if state == State.CLOSED}
-            return self.stopping or bool(closed - {record.id})
+            is_silent = time.monotonic() >= self._store.heard_at + SILENCE_SECONDS
+            return self.stopping or is_silent or bool(closed - {record.id})
 
-        def write_stream(at_last: bool) -> None:
-            """As soon as it can be, so that the disk is busy with it while the last segments are decoded."""
-            saved = None if writing else self._store.saved(record.id)
-            if saved and (at_last or saved.state == State.CLOSED):
-                writing.append(pool.submit(self._write_stream, saved))
-            if at_last:
-                writing[0].result()
+        def with_stream(pieces: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+            """The .clk file is written while the last segments are decoded, and is there before the cube."""
+            writing: Future[Path] | None = None
+            with ThreadPoolExecutor(1) as pool:
+                for piece in pieces:
+                    yield piece
+                    if not writing and (saved := latest()).state == State.CLOSED:
+                        writing = pool.submit(self._write_stream, saved, self._packets(saved))
+            writing.result() if writing else self._write_stream(saved := latest(), self._packets(saved))
 
-        writing: list[Future[list[Place]]] = []
-        with suppress(Exception), ThreadPoolExecutor(1) as pool:
-            header = Follower(self._store, record, self._threads, gives_way).write_cube(target, write_stream)
-            for stale in reversed(partial_files(target)):
-                stale.unlink(missing_ok=True)
-            whole = self._store.saved(record.id) or record
-            self._conclude(whole, _describe(whole, header, target, ""))
+        def latest() -> Record:
+            return self._store.saved(record.id) or record
+
+        try:
+            follower = Follower(self._store, record, gives_way)
+            self._store.claim_name(record)
+            stream, target = follower.stream, self._stream_path(record).with_suffix(".hdr")
+            cube = CubeOutput(target, stream, Selection.of(stream.header.shape), force=True)
+            decoded = cube.write(with_stream(follower.pieces(self._threads, cube.layout.interleave)))
+        except (FallenBehindError, CubelinkError):
+            return  # any fault is met again, and told, when the scene is published as usual
+        self._conclude(whole := latest(), _describe(whole, stream.header, decoded))
 
 
-def _describe(record: Record, header: Header, cube: Path, gaps: str) -> Publication:
-    cut = lookup(header.fields, CUT_FIELD)
+def _describe(record: Record, header: Header, cube: Decoded) -> Publication:
+    cut, replaced = lookup(header.fields, CUT_FIELD), lookup(header.fields, REPLACES_FIELD)
     # Frames stand before the samples, so any gap among the bytes of a whole cube is theirs.
-    awaits_frame = not gaps and record.state == State.OPEN and not record.held.covers(0, record.held.size)
-    lacks = "a frame is still to come" if awaits_frame else gaps
-    remark = "; ".join(filter(None, (lacks, cut and f"it was cut, and holds {cut[:80]}")))
-    return Publication(
-        record.id, record.name or "", cube, not gaps, not lacks or record.state == State.CLOSED, remark
+    awaits_frame = (
+        cube.complete and record.state == State.OPEN and not record.held.covers(0, record.held.size)
     )
+    lacks = "a frame is still to come" if awaits_frame else cube.gaps
+    notes = cut and f"it was cut, and holds {cut[:80]}", replaced and f"it replaces {replaced[:240]}"
+    remark, final = _joined(lacks, record.shortfall, *notes), not lacks or record.state == State.CLOSED
+    return Publication(record.id, record.name or "", cube.path, cube.complete, final, remark)
 
 
-def _is_flowing(record: Record) -> bool:
-    return record.held.covers(0, _FOLLOW_BYTES)
+def _joined(*remarks: object) -> str:
+    return "; ".join(map(str, filter(None, remarks)))

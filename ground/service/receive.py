@@ -1,4 +1,4 @@
-"""The station at work: the state machine runs on a socket and the clock while a thread writes the files."""
+"""The station at work: the state machine runs on the clock while a thread writes the files."""
 
 import importlib
 import math
@@ -8,34 +8,39 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-
-import zmq
+from typing import Protocol
 
 from ...common.errors import OutputError
-from ...common.zeromq.sockets import incoming
 from ..publish.publisher import Publication, Publisher
 from ..station.receiver import STORE_ERRORS, Station
 from ..station.records import State
 from ..station.store import Store
 from ..station.telemetry import reporting
-from .zeromq import Listener
 
-_BATCH = 256  # messages, between two looks at the polls
-_NAP_SECONDS = 0.05
 _LINGER_SECONDS = 4.0  # for a sender whose last report was lost
+
+
+class Reception(Protocol):
+    @property
+    def address(self) -> str: ...
+
+    def exchange(self, station: Station) -> bool:
+        """Give the station what has come, waiting only a moment. Returns False once no more can come."""
 
 
 def receive(
     store: Store,
-    listener: Listener,
+    reception: Reception,
     *,
     scenes: int | None = None,
     threads: int | None = None,
     on_publication: Callable[[Publication], None] = lambda publication: None,
     stop: threading.Event | None = None,
     figures: Path | None = None,
-) -> list[State]:
-    """Run until `stop` is set or so many scenes have ended, and return how those did.
+) -> bool:
+    """Run until `stop` is set, the reception ends, or so many scenes have.
+
+    Returns False if those scenes, or all of a reception that has ended, are not there and complete.
 
     The scenes of an earlier run count if it was cut short of its number. `figures` is a file in which
     to keep the live page's figures.
@@ -47,7 +52,7 @@ def receive(
     with reporting(station, store, figures, time.monotonic), ThreadPoolExecutor(1) as pool:
         publishing = pool.submit(_publish, store, publisher)
         try:
-            ended = _serve(store, station, listener, scenes, stop, publishing)
+            has_ended = _serve(station, reception, scenes, stop, publishing)
         finally:
             publisher.stopping = True
             store.changed.set()
@@ -57,37 +62,36 @@ def receive(
         raise OutputError(
             f"some files could not be written. {store.folder} keeps their bytes for the next run."
         )
-    if ended or scenes is None:
+    states = store.counted()
+    has_number = has_ended and len(states) >= (scenes or 0)
+    if has_number or scenes is None:
         store.reset_count()
-    return ended
+    if scenes is None:
+        return not has_ended or not (State.INCOMPLETE in states or store.arriving(1))
+    return has_number and State.INCOMPLETE not in states
 
 
 def _serve(
-    store: Store,
     station: Station,
-    listener: Listener,
+    reception: Reception,
     scenes: int | None,
     stop: threading.Event,
     publishing: Future[None],
-) -> list[State]:
-    socket, leave_at = listener.socket, math.inf
+) -> bool:
+    """Returns False if it was stopped."""
+    leave_at = math.inf
     while not stop.is_set():
-        socket.poll(int(1000 * _NAP_SECONDS))
-        now = time.monotonic()
-        for frames in incoming(socket, _BATCH):
-            if len(frames) == 2:
-                station.receive(frames[0], frames[1], now)
-        for report in station.reports(now):
-            socket.send_multipart(report, zmq.NOBLOCK)  # a ROUTER drops what its peer has no room for
-        listener.poll(now)
+        if not reception.exchange(station):
+            return True
         if publishing.done():
             publishing.result()
-        if scenes and len(ended := store.counted()) >= scenes:
+        if scenes and len(station.store.counted()) >= scenes:
+            now = time.monotonic()
             leave_at = min(leave_at, now + _LINGER_SECONDS)
             peers = [peer for peer in station.peers.values() if now < peer.heard_at + _LINGER_SECONDS]
             if now >= leave_at or (station.peers and all(peer.settled for peer in peers)):
-                return ended
-    return []
+                return True
+    return False
 
 
 def _publish(store: Store, publisher: Publisher) -> None:

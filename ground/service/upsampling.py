@@ -11,7 +11,7 @@ from subprocess import DEVNULL, Popen
 
 from ...common.base.log import log
 from ...common.errors import LinkError
-from ..ddsr.companions import FOLDER, cube_beside
+from ..publish.frames import FOLDER, cube_beside
 
 _WAIT_SECONDS = 0.2
 

@@ -1,5 +1,9 @@
 """The station's socket, and who may speak to it."""
 
+import errno
+import os
+import socket as sockets
+import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,9 +16,12 @@ from ...common.base.log import RateLimitedLog
 from ...common.errors import LinkError, OptionError
 from ...common.zeromq.addresses import Address
 from ...common.zeromq.keys import KeyPair
-from ...common.zeromq.sockets import HANDSHAKES, Socket, handshakes, open_socket
+from ...common.zeromq.sockets import HANDSHAKES, Socket, handshakes, incoming, open_socket
+from ..station.receiver import Station
 
 _DOMAIN = "cubelink"
+_BATCH = 256  # messages, between two looks at the polls
+_NAP_MILLISECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -34,14 +41,10 @@ class ListenOptions:
 
 
 class Listener:
-    def __init__(self, socket: Socket, monitor: Socket, gate: ListenOptions) -> None:
+    def __init__(self, socket: Socket, monitor: Socket, options: ListenOptions) -> None:
         self.socket = socket
-        self._monitor, self._gate = monitor, gate
-        self._notices, self._key_notices, self._hang_up_notices = (
-            RateLimitedLog(),
-            RateLimitedLog(),
-            RateLimitedLog(),
-        )
+        self._monitor, self._options = monitor, options
+        self._notices = RateLimitedLog()
 
     @property
     def address(self) -> str:
@@ -50,44 +53,69 @@ class Listener:
 
     def callback(self, domain: str, key: bytes) -> bool:
         """Whether a sender's key is let in. The authenticator's thread calls it, by this name."""
-        if key not in self._gate.allowed:
-            self._key_notices.warn(
+        if key not in self._options.allowed:
+            self._notices.warn(
                 time.monotonic(), "refused a sender whose key is not in --allow: %s", key.decode()
             )
-        return key in self._gate.allowed
+        return key in self._options.allowed
 
-    def poll(self, now: float) -> None:
+    def exchange(self, station: Station) -> bool:
+        self.socket.poll(_NAP_MILLISECONDS)
+        now = time.monotonic()
+        for frames in incoming(self.socket, _BATCH):
+            if len(frames) == 2:
+                station.receive(frames[0], frames[1], now)
+        for report in station.reports(now):
+            self.socket.send_multipart(report, zmq.NOBLOCK)  # a ROUTER drops what its peer has no room for
+        self._tell_handshakes(now)
+        return True
+
+    def _tell_handshakes(self, now: float) -> None:
         events = set(handshakes(self._monitor))
         cause = (
-            "has the wrong --station-key, or no keys" if self._gate.keys else "uses keys, and we have none"
+            "has the wrong --station-key, or no keys" if self._options.keys else "uses keys, and we have none"
         )
         if zmq.Event.HANDSHAKE_FAILED_PROTOCOL in events:
             self._notices.warn(now, "a handshake failed: the sender %s", cause)
         elif zmq.Event.HANDSHAKE_FAILED_NO_DETAIL in events:
             # The side that sees a mismatch first may hang up before it has said what it uses.
-            self._hang_up_notices.warn(now, "a handshake broke off: perhaps the sender %s", cause)
+            self._notices.warn(now, "a handshake broke off: perhaps the sender %s", cause)
 
 
 @contextmanager
-def listening(gate: ListenOptions) -> Iterator[Listener]:
-    with zmq.Context() as context, open_socket(context, zmq.ROUTER, gate.address) as socket:
+def listening(options: ListenOptions) -> Iterator[Listener]:
+    if options.address.path:
+        _check_unused(options.address.path)
+    with zmq.Context() as context, open_socket(context, zmq.ROUTER, options.address) as socket:
         authenticator = ThreadAuthenticator(context)
         monitor = socket.get_monitor_socket(HANDSHAKES)
-        listener = Listener(socket, monitor, gate)
+        listener = Listener(socket, monitor, options)
         try:
-            if gate.keys:
+            if options.keys:
                 authenticator.configure_curve_callback(_DOMAIN, listener)
                 authenticator.start()
-                socket.curve_secretkey = gate.keys.secret
+                socket.curve_secretkey = options.keys.secret
                 socket.curve_server = True
                 socket.zap_domain = _DOMAIN.encode()
             try:
-                socket.bind(gate.address.endpoint)
+                socket.bind(options.address.endpoint)
             except zmq.ZMQError as error:
-                raise LinkError(f"cannot listen on {gate.address}: {error.strerror}") from None
+                raise LinkError(f"cannot listen on {options.address}: {error.strerror}") from None
             yield listener
         finally:
             socket.disable_monitor()
             monitor.close()
             socket.close()
             authenticator.stop()
+
+
+def _check_unused(path: str) -> None:
+    """ZeroMQ removes whatever is at an ipc:// path. Only the socket of a process that has ended may go."""
+    if not os.path.lexists(path):
+        return
+    if not stat.S_ISSOCK(os.lstat(path).st_mode):
+        raise LinkError(f"cannot listen on ipc://{path}: {path} exists, and is no socket")
+    # A datagram socket cannot connect to a station, so it asks without disturbing one.
+    with sockets.socket(sockets.AF_UNIX, sockets.SOCK_DGRAM) as probe:
+        if probe.connect_ex(path) != errno.ECONNREFUSED:
+            raise LinkError(f"cannot listen on ipc://{path}: Address already in use")

@@ -9,11 +9,12 @@ from ...common.base.inputs import naming
 from ...common.base.outputs import write_file
 from ...common.errors import InputError
 from ...common.files import open_scene
-from ..ddsr.companions import FOLDER, cube_beside, extract_frames, shot_of
+from ..ddsr.companions import shot_of
 from ..ddsr.files import upsample_file
 from ..ddsr.guide import GuideError
 from ..ddsr.imaging.rendering import Score, photograph
 from ..ddsr.imaging.visible import Visible
+from ..publish.frames import FOLDER, cube_beside, extract_frames
 
 _MAX_LINES = 4096  # of a cube's first lines, which its frame shows
 _STRIP_LINES = 64

@@ -11,7 +11,6 @@ import numpy as np
 from ...common.container.packets import MODEL_KEY, SCENE_KEY, Key, Kind, Layer
 from ...common.cube.nodata import holds_data
 from ...common.files import open_scene
-from ...common.link.ranges import Ranges
 from ..decoder.stream import Stream
 from ..files import open_stream
 from ..publish.holdings import whole_packets
@@ -79,7 +78,8 @@ def _arrival_times(path: Path, log: SceneLog) -> Iterator[tuple[Key, float]]:
     pieces = np.array(log.pieces).reshape(-1, 3)
     pieces = pieces[pieces[:, 1].argsort()]
     with path.open("rb") as file:
-        for key, start, stop in whole_packets(path, Ranges([(0, path.stat().st_size)])):
+        for packet in whole_packets(path, [(0, path.stat().st_size)]):
+            key, start, stop = packet.key, packet.start, packet.end
             file.seek(start)
             offset = log.offsets.get(file.read(LEAD_BYTES))
             if offset is None:  # a model that the station had from an earlier scene

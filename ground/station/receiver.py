@@ -1,6 +1,7 @@
 """The station's state machine: fragments, polls and a time in, reports out."""
 
 import math
+import secrets
 import sqlite3
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ from .tally import Tally
 
 MAX_PEERS = 256
 STORE_ERRORS = (OSError, sqlite3.Error, OutputError)
+_COMMIT_SECONDS = 0.5  # without a poll, so that a pass's last fragments reach the files too
 _TROUBLE_SECONDS = 2.0  # after which the sender may try again
 
 
@@ -38,13 +40,15 @@ class Station:
     def __init__(self, store: Store) -> None:
         self.peers: dict[bytes, Peer] = {}  # the least recently heard first
         self.tally = Tally()
-        self._store = store
+        self.store = store
+        self._run = secrets.randbits(31) | 1 << 31  # of one size, so that a simulation repeats exactly
         self._polls: list[tuple[bytes, Peer, Poll]] = []
+        self._committed_at = -math.inf
         self._notices = RateLimitedLog()
 
     def receive(self, sender: bytes, data: Bytes, now: float) -> None:
         peer = self.peers[sender] = self.peers.pop(sender) if sender in self.peers else Peer(now)
-        peer.heard_at = now
+        peer.heard_at = self.store.heard_at = now
         if len(self.peers) > MAX_PEERS:
             del self.peers[next(iter(self.peers))]
         try:
@@ -65,8 +69,8 @@ class Station:
             peer.new_heard += len(data)
             self.tally.received += len(data)
             try:
-                if record := self._store.find(message.scene):
-                    self._store.write(record, message.offset, message.data, now)
+                if record := self.store.find(message.scene):
+                    self.store.write(record, message.offset, message.data, now)
             except STORE_ERRORS as error:
                 self._record_error(peer, error, now)
 
@@ -76,8 +80,9 @@ class Station:
         answers: list[list[Answer]] = []
         try:
             answers = [self._answer(poll) for _, _, poll in polls]
-            if polls:
-                self._store.commit()
+            if polls or now >= self._committed_at + _COMMIT_SECONDS:
+                self._committed_at = now
+                self.store.commit()
         except STORE_ERRORS as error:
             answers = [[] for _ in polls]
             for _, peer, _ in polls:
@@ -89,8 +94,12 @@ class Station:
 
     def _report(self, peer: Peer, poll: Poll, answers: list[Answer], now: float) -> bytes:
         trouble = peer.trouble if now < peer.trouble_until else ""
+        counts, orders = (
+            (peer.new_heard, peer.new_damaged),
+            [] if trouble else self.store.orders(poll.last_order),
+        )
         report = Report(
-            self._store.id, poll.session, poll.number, peer.new_heard, peer.new_damaged, answers, trouble
+            self.store.id, poll.session, poll.number, *counts, answers, trouble, self._run, orders
         )
         peer.new_heard = peer.new_damaged = 0
         return messages.pack(report)
@@ -99,18 +108,18 @@ class Station:
         cause = error.__cause__ if isinstance(error.__cause__, OSError) else error  # which names no path
         peer.trouble, peer.trouble_until = reason(cause)[:200], now + _TROUBLE_SECONDS
         self._notices.warn(
-            now, "cannot store in %s, so acknowledging nothing more: %s", self._store.out, peer.trouble
+            now, "cannot store in %s, so acknowledging nothing more: %s", self.store.out, peer.trouble
         )
 
     def _answer(self, poll: Poll) -> list[Answer]:
         answers, room = [], messages.MAX_RUNS
         for question in poll.questions:
             if not question.label:
-                record = self._store.find(question.scene)
-            elif not (record := self._store.open(question.scene, question.label)):
+                record = self.store.find(question.scene)
+            elif not (record := self.store.open(question.scene, question.label)):
                 continue  # it will be asked again
             if record:
-                self._store.end(record, question.size, question.closed)
+                self.store.end(record, question.size, question.closed, question.shortfall)
             if not record or (record.state != State.OPEN and not record.is_whole):
                 answers.append(Answer(question.number, [], Status.UNKNOWN))
                 continue

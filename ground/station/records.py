@@ -6,23 +6,14 @@ from typing import Any
 
 import msgspec
 
-from ...common.link.messages import ModelPlace
+from ...common.link.messages import ModelPlace, Shortfall
 from ...common.link.ranges import Ranges, from_steps, to_steps
 
-SCHEMA = """
-CREATE TABLE IF NOT EXISTS station (id BLOB);
-CREATE TABLE IF NOT EXISTS scenes (
-    id BLOB PRIMARY KEY, label TEXT, name TEXT COLLATE NOCASE UNIQUE, model BLOB, held BLOB, bytes INTEGER,
-    size INTEGER, state INTEGER, touched REAL, published INTEGER DEFAULT 0, counted INTEGER DEFAULT 0);
-CREATE INDEX IF NOT EXISTS by_state ON scenes (state);
-CREATE INDEX IF NOT EXISTS by_label ON scenes (label);
-CREATE INDEX IF NOT EXISTS by_count ON scenes (counted) WHERE counted;
-"""
-SELECT = "SELECT id, label, name, model, held, size, state, touched, published FROM scenes"
+SELECT = "SELECT id, label, sent_as, name, model, held, size, state, touched, shortfall, claimed FROM scenes"
 SAVE = """
-INSERT INTO scenes (id, label, name, model, held, bytes, size, state, touched)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
-ON CONFLICT (id) DO UPDATE SET held = excluded.held, bytes = excluded.bytes,
+INSERT INTO scenes (id, label, sent_as, name, model, held, bytes, size, state, touched, shortfall, claimed)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT (id) DO UPDATE SET held = excluded.held, bytes = excluded.bytes, shortfall = excluded.shortfall,
     size = coalesce(excluded.size, size), state = max(state, excluded.state), touched = excluded.touched
 """
 
@@ -38,34 +29,30 @@ class State(IntEnum):
 class Record:
     id: bytes
     label: str  # the sender's name for it, made safe
+    sent_as: str
     name: str | None  # of its files; None once they have been taken away and the name reused
     model: ModelPlace | None = None
     held: Ranges = field(default_factory=Ranges)
     size: int | None = None
     state: State = State.OPEN
     touched: float = 0.0  # when its last fragment came
-    published: int = 0  # the bytes that it held when its files were last written
+    shortfall: Shortfall | None = None
+    claimed: bool = False  # the files of its name are its own
 
     @classmethod
     def of_row(cls, row: tuple[Any, ...]) -> "Record":
-        id, label, name, model, held, size, state, touched, published = row
+        id, label, sent_as, name, model, held, size, state, touched, shortfall, claimed = row
         model = msgspec.msgpack.decode(model, type=ModelPlace | None)
         held = Ranges(from_steps(msgspec.msgpack.decode(held)))
-        return cls(id, label, name, model, held, size, State(state), touched, published)
+        shortfall = msgspec.msgpack.decode(shortfall, type=Shortfall | None)
+        return cls(id, label, sent_as, name, model, held, size, State(state), touched, shortfall, claimed)
 
     def row(self) -> tuple[Any, ...]:
-        model, held = map(msgspec.msgpack.encode, (self.model, to_steps(self.held)))
-        return (
-            self.id,
-            self.label,
-            self.name,
-            model,
-            held,
-            self.held.size,
-            self.size,
-            self.state,
-            self.touched,
+        model, held, shortfall = map(
+            msgspec.msgpack.encode, (self.model, to_steps(self.held), self.shortfall)
         )
+        names, progress = (self.label, self.sent_as, self.name), (self.size, self.state, self.touched)
+        return self.id, *names, model, held, self.held.size, *progress, shortfall, self.claimed
 
     @property
     def is_whole(self) -> bool:

@@ -1,26 +1,36 @@
 """The bytes that a station holds of each scene, on disk. docs/protocol.md gives the format."""
 
+import math
 import os
 import secrets
+import sqlite3
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from ...common.base.buffers import Bytes
-from ...common.base.database import open_database
+from ...common.base.database import open_database, owning
+from ...common.base.hashing import ID_BYTES, digest
 from ...common.base.log import log
 from ...common.base.outputs import sync_folder, write_file
-from ...common.link.messages import ID_BYTES, Label, ModelPlace, digest
-from ..publish.names import is_free, safe_name
-from .records import SAVE, SCHEMA, SELECT, Record, State
+from ...common.link.messages import MAX_ORDERS, Action, Label, ModelPlace, Order, Shortfall
+from .records import SAVE, SELECT, Record, State
+from .schema import DEFAULT_FOLDER, FILE, SCRIPTS
 
-VERSION = 1
 MAX_IN_MEMORY = 64  # scenes
 MAX_UNFINISHED = 8192  # scenes, of all senders together
 MAX_RUNS = 1 << 15  # in what is held of one scene
 _COUNT_AGAIN = "UPDATE scenes SET counted = 1 WHERE id = ? AND NOT counted"
+
+
+class Naming(Protocol):
+    """What a store has to know of the files that are made of its scenes."""
+
+    def safe(self, name: str) -> str: ...
+    def is_free(self, name: str) -> bool: ...
+    def has_stream(self, name: str) -> bool: ...
 
 
 class Store:
@@ -29,17 +39,22 @@ class Store:
     What `write` and its like change is durable, and seen by the other thread, only after `commit`.
     """
 
-    def __init__(self, out: Path, folder: Path | None = None) -> None:
-        self.out, self.folder = out, folder or out / ".cubelink"
+    def __init__(self, out: Path, folder: Path | None, naming: Naming) -> None:
+        self.out, self.folder, self._naming = out, folder or out / DEFAULT_FOLDER, naming
+        self.heard_at = -math.inf  # when a sender last spoke
         self.changed = threading.Event()  # set by each commit that brought something
         self._lock = threading.RLock()
         self._records: dict[bytes, Record] = {}  # the least recently used first
         self._dirty: dict[bytes, Record] = {}
         self._files: dict[bytes, int] = {}  # written to since the last commit
         self._has_new_files = True  # a killed run may have left some
-        self._database = open_database(self.folder / "station.db", "a store", VERSION, SCHEMA, durable=True)
-        for path in (out, self.folder / "scenes", self.folder / "models"):
-            path.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            database = open_database(self.folder / FILE, "a store", SCRIPTS, durable=True)
+            self._database = stack.enter_context(closing(database))
+            for path in (out, self.folder / "scenes", self.folder / "models"):
+                path.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(owning(out, f"{out} as an output folder"))
+            self._owned = stack.pop_all()
         if not self._query("SELECT id FROM station"):
             self._change("INSERT INTO station VALUES (?)", secrets.token_bytes(ID_BYTES))
         self.id: bytes = self._query("SELECT id FROM station")[0][0]
@@ -48,17 +63,27 @@ class Store:
 
     def _match_files(self) -> None:
         """Drop the files that have no record, and the records that claim bytes that are gone."""
-        rows = self._query("SELECT id FROM scenes WHERE state <= 1 AND bytes")
-        recorded, found = {self.path(id): id for (id,) in rows}, set((self.folder / "scenes").glob("*.part"))
-        for path in found - recorded.keys():
+        kept = set()
+        for record in map(Record.of_row, self._query(f"{SELECT} WHERE state <= 1 AND bytes")):
+            if self._has_bytes(record):
+                kept.add(self.path(record.id))
+        for path in set((self.folder / "scenes").glob("*.part")) - kept:
             path.unlink()
-        for path in recorded.keys() - found:
-            self._delete(recorded[path])
+
+    def _has_bytes(self, record: Record) -> bool:
+        """If its file is gone or cut short, the scene holds nothing, and its sender is asked anew."""
+        path = self.path(record.id)
+        if (path.stat().st_size if path.exists() else 0) >= record.held.stop:
+            return True
+        if (saved := self.saved(record.id)) and saved.state <= State.CLOSED:  # else it has just been finished
+            log.warning("the store has lost its bytes of %s", record.name)
+            self._delete(record.id)
+        return False
 
     def close(self) -> None:
         self._forget_changes()
         with self._lock:
-            self._database.close()
+            self._owned.close()
 
     def path(self, scene: bytes) -> Path:
         return self.folder / "scenes" / f"{scene.hex()}.part"
@@ -77,7 +102,7 @@ class Store:
         if record and record.state == State.CLOSED and not record.is_whole:
             return None  # its share is being published, after which it starts anew
         if record and record.state > State.CLOSED:
-            taken_away = not (record.name and (self.out / f"{record.name}.clk").exists())
+            taken_away = not (record.name and self._naming.has_stream(record.name))
             if not record.is_whole or (label.fresh and taken_away):
                 self._delete(scene)
                 record = None
@@ -87,8 +112,14 @@ class Store:
             if self._query("SELECT count(*) FROM scenes WHERE state <= 1")[0][0] >= MAX_UNFINISHED:
                 self._make_room()
                 return None
-            name = safe_name(label.name)
-            record = Record(scene, name, self._free_name(name), label.model)
+            name = self._naming.safe(label.name)
+            record = Record(scene, name, label.name, None, label.model)
+            earlier = label.supersedes and self.saved(label.supersedes)
+            if earlier and earlier.state == State.OPEN:
+                record.name, record.claimed = earlier.name, earlier.claimed
+                self._delete(earlier.id)
+                self.path(earlier.id).unlink(missing_ok=True)
+            record.name = record.name or self._free_name(name)
             self._change(SAVE, *record.row())
             self._remember(record)
         if record.model and (path := self._model_path(record.model)).exists():
@@ -108,6 +139,8 @@ class Store:
             return
         if len(record.held) >= MAX_RUNS and offset and not record.held.covers(offset - 1, offset):
             return
+        if record.id not in self._files and not self._has_bytes(record):
+            return
         for start, end in record.held.gaps(offset, stop):
             self._dirty[record.id], record.touched = record, now
             while start < end:
@@ -115,13 +148,13 @@ class Store:
                 record.held.add(start, start + written)
                 start += written
 
-    def end(self, record: Record, size: int | None, closed: bool) -> None:
+    def end(self, record: Record, size: int | None, closed: bool, shortfall: Shortfall | None = None) -> None:
         """Take note of a scene's size, or that no more of it will come."""
         if record.state == State.OPEN:
             if size not in (None, record.size):
                 record.size, self._dirty[record.id] = size, record
             if closed or record.is_whole:
-                record.state, self._dirty[record.id] = State.CLOSED, record
+                record.state, record.shortfall, self._dirty[record.id] = State.CLOSED, shortfall, record
 
     def commit(self) -> None:
         """A failure forgets all since the last commit, for nothing says which bytes were written."""
@@ -155,13 +188,31 @@ class Store:
         due = "state <= 1 AND (state = 1 OR bytes > published) ORDER BY state DESC, rowid"
         return self._query(f"SELECT id, state, touched FROM scenes WHERE {due}")
 
-    def arriving(self, most: int) -> list[tuple[bytes, str, int, int | None]]:
-        """The id, name, bytes held and size of the unfinished scenes that were last added to."""
+    def arriving(self, most: int) -> list[tuple[bytes, str, int, int | None, float]]:
+        """The id, name, bytes held, size and time of the unfinished scenes that were last added to."""
         unfinished = "state <= 1 AND bytes ORDER BY touched DESC LIMIT ?"
-        return self._query(f"SELECT id, name, bytes, size FROM scenes WHERE {unfinished}", most)
+        return self._query(f"SELECT id, name, bytes, size, touched FROM scenes WHERE {unfinished}", most)
+
+    def orders(self, after: int = 0, most: int = MAX_ORDERS) -> list[Order]:
+        """For the senders of unfinished scenes, the earliest first."""
+        unfinished = "issued > ? AND scene IN (SELECT id FROM scenes WHERE state = 0) ORDER BY issued LIMIT ?"
+        rows = self._query(f"SELECT * FROM orders WHERE {unfinished}", after, most)
+        return [Order(issued, scene, Action(action)) for issued, scene, action in rows]
+
+    def claim_name(self, record: Record) -> None:
+        """Before a scene's files are first written. Others may have taken its name since it was announced."""
+        with self._lock:
+            if not record.claimed:
+                if not self._naming.is_free(record.name or ""):
+                    record.name = self._free_name(record.label)
+                self._change("UPDATE scenes SET name = ?, claimed = 1 WHERE id = ?", record.name, record.id)
 
     def set_published(self, record: Record) -> None:
         self._change("UPDATE scenes SET published = ? WHERE id = ?", record.held.size, record.id)
+
+    def set_problem(self, record: Record, problem: str) -> None:
+        with suppress(sqlite3.OperationalError):  # the problem may be that this very disk is full
+            self._change("UPDATE scenes SET problem = ?1 WHERE id = ?2 AND problem != ?1", problem, record.id)
 
     def finish(self, record: Record, complete: bool) -> None:
         """The scene's files are final, so its bytes can go. The record stays, to answer a late question."""
@@ -173,6 +224,7 @@ class Store:
                 )
             else:
                 self._change("DELETE FROM scenes WHERE id = ?", record.id)
+            self._change("DELETE FROM orders WHERE scene = ?", record.id)
             self.path(record.id).unlink(missing_ok=True)
 
     def counted(self) -> list[State]:
@@ -203,6 +255,7 @@ class Store:
 
     def _delete(self, scene: bytes) -> None:
         self._records.pop(scene, None)
+        self._dirty.pop(scene, None)
         self._change("DELETE FROM scenes WHERE id = ?", scene)
 
     def _file(self, scene: bytes) -> int:
@@ -220,9 +273,8 @@ class Store:
     def _free_name(self, label: str) -> str:
         earlier = self._query("SELECT count(*) FROM scenes WHERE label = ?", label)[0][0]
         name, suffixes = label, count(max(earlier + 1, 2))
-        while self._query("SELECT 1 FROM scenes WHERE name = ? AND +state <= 1", name) or not is_free(
-            self.out, name
-        ):
+        in_use = "SELECT 1 FROM scenes WHERE name = ? AND +state <= 1"
+        while self._query(in_use, name) or not self._naming.is_free(name):
             name = f"{label}-{next(suffixes)}"
         self._change("UPDATE scenes SET name = NULL WHERE name = ?", name)
         return name

@@ -25,6 +25,7 @@ class Arriving(msgspec.Struct, frozen=True):
     path: bytes
     held: int  # bytes
     size: int | None
+    quiet: float | None = None  # seconds since its last fragment; None if that was before a restart
 
 
 class Figures(msgspec.Struct):
@@ -39,6 +40,7 @@ class Figures(msgspec.Struct):
     onboard_scenes: int = 0  # at the last contact
     onboard_bytes: int = 0
     arriving: list[Arriving] = []
+    store: bytes = b""  # its folder, for `read_notes`
 
 
 def read_figures(path: Path) -> Figures:
@@ -103,7 +105,8 @@ def _figures(station: Station, store: Store, history: deque[tuple[float, int]]) 
         onboard_scenes=min(sum(backlog.scenes for backlog in backlogs), 2**63),
         onboard_bytes=min(sum(backlog.spooled for backlog in backlogs), 2**63),
         arriving=[
-            Arriving(name, bytes(store.path(id).absolute()), held, size)
-            for id, name, held, size in store.arriving(MOST_LISTED)
+            Arriving(name, bytes(store.path(id).absolute()), held, size, now - touched if touched else None)
+            for id, name, held, size, touched in store.arriving(MOST_LISTED)
         ],
+        store=bytes(store.folder.absolute()),
     )

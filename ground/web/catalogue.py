@@ -11,8 +11,8 @@ from typing import Any
 
 import msgspec
 
+from ...common.base.hashing import digest
 from ...common.errors import CubelinkError, IncompleteError
-from ...common.link.messages import digest
 from ..export.partial import LAYER_NAMES
 from ..facts import describe_stream
 from ..files import open_stream

@@ -13,7 +13,7 @@ from ...common.cube.fields import numbers_of
 from ...common.cube.wavelengths import rgb_bands
 from ...common.errors import InputError
 from ...common.files import open_scene, scene_files
-from ..ddsr.companions import FOLDER
+from ..publish.frames import FOLDER
 from .quicklook import QUICKLOOK_SIDES, as_floats, png_of, steps_of
 from .view import describe_axis
 

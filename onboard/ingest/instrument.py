@@ -3,23 +3,20 @@
 import os
 import secrets
 import select
-import threading
 import time
 from itertools import count
 from pathlib import Path
-from queue import Queue
 
+from ...common.base.hashing import ID_BYTES
 from ...common.base.inputs import naming
 from ...common.base.log import log
 from ...common.cube.fields import has_classes, nodata_of
 from ...common.errors import InputError
 from ...common.formats.envi import read_header
-from ...common.link.messages import ID_BYTES
-from ..spool.records import SpooledScene
 from ..spool.spool import MAX_SCENES
-from .ingest import Intake, Job
+from .ingest import Intake
 from .journal import Journal
-from .sources import FileOptions, Source, printable_name
+from .sources import FileOptions, Source, scene_name
 
 _SYNC_SECONDS = 0.2
 
@@ -29,6 +26,7 @@ class Instrument:
 
     def __init__(self, descriptor: int, header: Path, name: str | None, intake: Intake) -> None:
         self.was_cut = False  # the input ended within a scene
+        self.has_ended = self.lacks_disk = False
         self._layout, fields = read_header(header)
         self._header = header.read_bytes()
         if self._layout.interleave == "bsq" and self._layout.shape[2] > 1:
@@ -38,24 +36,12 @@ class Instrument:
         with naming(header):
             nodata = nodata_of(fields) if intake.options.nodata is None else intake.options.nodata
         self._source = Source.of(None, intake.settings, FileOptions(nodata)).pack()
-        self._descriptor, self._name, self._intake = descriptor, printable_name(name or header.stem), intake
-        self._scenes: Queue[tuple[SpooledScene, Journal] | BaseException | None] = Queue()
+        self._descriptor, self._name, self._intake = descriptor, scene_name(name or header.stem), intake
 
-    def start(self) -> None:
-        threading.Thread(target=self._read, daemon=True).start()
-
-    def take_all(self) -> Job:
-        while item := self._scenes.get():
-            if isinstance(item, BaseException):
-                raise item
-            yield from self._intake.take_journal(*item)
-
-    def _read(self) -> None:
-        try:
-            self._read_scenes()
-            self._scenes.put(None)
-        except BaseException as error:
-            self._scenes.put(error)
+    def read(self) -> None:
+        """Until the input ends."""
+        self._read_scenes()
+        self.has_ended = True
 
     def _read_scenes(self) -> None:
         spool, layout, before = self._intake.spool, self._layout, b""
@@ -73,11 +59,10 @@ class Instrument:
                 return
             scene_id = secrets.token_bytes(ID_BYTES)
             journal = Journal.create(spool, scene_id, self._header, before)
-            scene = spool.begin(
-                scene_id, self._name if number == 1 else f"{self._name}-{number}", self._source
-            )
+            name = self._name if number == 1 else f"{self._name}-{number}"
+            with spool.lock:
+                self._intake.lines.journals[spool.begin(scene_id, name, self._source)] = journal
             spool.sync()
-            self._scenes.put((scene, journal))
             try:
                 self._fill(journal, data)
             finally:

@@ -8,11 +8,11 @@ from typing import cast
 import numpy as np
 
 from ...common.base.outputs import sync_folder, write_file
-from ...common.cube.fields import assign, canonical, has_classes
+from ...common.cube.fields import CUT_FIELD, assign, canonical, has_classes
 from ...common.cube.scene import Scene
 from ...common.formats.envi import AXES, read_header
-from ...common.link.messages import CUT_FIELD
-from ..spool.spool import Spool, sync_files
+from ..spool.disk import sync_files
+from ..spool.spool import Spool
 
 _CHUNK_BYTES = 1 << 20
 _PLACING_FIELDS = ("map info", "geo points", "rpc info", "y start")  # which count from the first line
@@ -39,7 +39,7 @@ class Journal:
             starts.remove(self.size)
             self.size += self._path(self.size).stat().st_size
         with spool.lock:
-            spool.journalled += self.size - self._first
+            spool.disk.journalled += self.size - self._first
 
     @classmethod
     def create(cls, spool: Spool, scene: bytes, header: bytes, before: bytes) -> "Journal":
@@ -65,8 +65,8 @@ class Journal:
         """How many bytes may be appended next. It waits while the spool is full, and is 0 at the end."""
         spool, left = self._spool, self.layout.shape[0] * self.line_bytes - self.size
         with spool.lock:
-            spool.lock.wait_for(lambda: not left or self.size < self._wanted or spool.takes_lines())
-            while left and not spool.disk_has_room(self._chunk):
+            spool.lock.wait_for(lambda: not left or self.size < self._wanted or _takes_lines(spool))
+            while left and spool.disk.free < self._chunk:
                 spool.lock.wait(1)
         return min(left, self._chunk - self.size % self._chunk)
 
@@ -75,7 +75,7 @@ class Journal:
             file.write(data)
         with self._spool.lock:
             self.size += len(data)
-            self._spool.journalled += len(data)
+            self._spool.disk.journalled += len(data)
             self._spool.lock.notify_all()
 
     def sync(self) -> None:
@@ -147,7 +147,7 @@ class Journal:
 
     def _forget(self, first: int) -> None:
         with self._spool.lock:
-            self._spool.journalled -= first - self._first
+            self._spool.disk.journalled -= first - self._first
             self._first = first
             self._spool.lock.notify_all()
 
@@ -168,6 +168,11 @@ class _Cube:
     def __getitem__(self, part: slice) -> np.ndarray:
         lines = self._lines[part]
         return self._journal.read(lines.start, lines.stop)[:: lines.step]
+
+
+def _takes_lines(spool: Spool) -> bool:
+    disk = spool.disk
+    return disk.journalled < disk.limit // 2 and disk.journalled + disk.size < disk.limit
 
 
 def journal_folder(spool: Spool) -> Path:

@@ -8,17 +8,22 @@ from pathlib import Path
 
 import msgspec
 import xxhash
+from msgspec import structs
 
+from ...common.base.hashing import digest
 from ...common.base.inputs import reading
+from ...common.base.text import printable
+from ...common.cube.fields import REPLACES_FIELD
 from ...common.cube.scene import Scene
-from ...common.fidelity import Fidelity
+from ...common.errors import InputError
+from ...common.fidelity import Fidelity, Mode
 from ...common.files import Choice, open_scene, scene_files
 from ...common.formats.envi import DATA_SUFFIXES
-from ...common.link.messages import digest
 from ..settings import Settings
 from .frames import Attachment
 
 _READ_BYTES = 1 << 20
+_MAX_NAME = 200  # characters, which leaves room for a number
 
 
 @dataclass(frozen=True)
@@ -50,17 +55,35 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     nodata: float | None
     choice: Choice | None = None
     frames: tuple[Attachment, ...] = ()
+    version: int = 1  # of a watched file
 
     @classmethod
     def of(cls, path: Path | None, settings: Settings, options: FileOptions) -> "Source":
         model = bytes(settings.model.absolute()) if settings.model else b""
         place, content = (bytes(path), content_digest(options.files(path))) if path else (b"", b"")
-        coding = settings.fidelity.mode, settings.fidelity.values, settings.effort, model
+        coding = str(settings.fidelity.mode), settings.fidelity.values, settings.effort, model
         return cls(place, content, *coding, options.nodata, options.choice, options.frames)
 
     @property
     def options(self) -> FileOptions:
         return FileOptions(self.nodata, self.choice, self.frames)
+
+    @property
+    def file(self) -> Path:
+        return Path(os.fsdecode(self.path))
+
+    def open(self) -> Scene:
+        scene = self.options.open(self.file)
+        if self.version == 1:
+            return scene
+        replaced = f"version {self.version - 1} of {name_of(self.file)}"
+        return replace(scene, fields=scene.fields | {REPLACES_FIELD: replaced})
+
+    def is_unchanged(self) -> bool:
+        try:
+            return content_digest(self.options.files(self.file)) == self.content
+        except InputError:
+            return False
 
     @classmethod
     def unpack(cls, data: bytes) -> "Source":
@@ -71,16 +94,18 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def settings(self, threads: int | None) -> Settings:
         model = Path(os.fsdecode(self.model)) if self.model else None
-        return Settings(Fidelity(self.mode, self.values), self.effort, model, threads)
+        return Settings(Fidelity(Mode(self.mode), self.values), self.effort, model, threads)
 
     def scene_id(self, name: str) -> bytes:
         """Equal only where the packets are, so that a station can tell what it has of a scene sent again."""
         model = self.settings(None).model
-        coding = self.mode, self.values, self.effort, content_digest([model] if model else []), self.nodata
-        poses = [frame.pose for frame in self.frames]
+        frames = tuple(Attachment(b"", frame.pose) for frame in self.frames)
+        placeless = structs.replace(
+            self, path=b"", model=content_digest([model] if model else []), frames=frames
+        )
         # The encoder's floating point may differ between machines and releases, though the decoder's cannot.
         encoder = platform.node(), *map(version, ("cubelink", "numba", "numpy"))
-        return digest(repr((name, self.content, coding, self.choice, poses, encoder)).encode())
+        return digest(ascii((name, encoder)).encode() + Source.unpack(placeless.pack()).pack())
 
 
 def stem_of(path: Path) -> str:
@@ -90,11 +115,11 @@ def stem_of(path: Path) -> str:
 
 def name_of(path: Path) -> str:
     """The name that a file's scene has on the link."""
-    return printable_name(stem_of(path))
+    return scene_name(stem_of(path))
 
 
-def printable_name(name: str) -> str:
-    return "".join(character if character.isprintable() else "_" for character in name[:200])
+def scene_name(text: str) -> str:
+    return printable(text[:_MAX_NAME], "_")
 
 
 def content_digest(paths: list[Path]) -> bytes:

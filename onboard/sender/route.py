@@ -8,20 +8,21 @@ from itertools import count
 import msgspec
 
 from ...common.base.log import RateLimitedLog, log
-from ...common.container.packets import MODEL_KEY, Layer
+from ...common.container.packets import MODEL_KEY
 from ...common.errors import LinkError
 from ...common.link import messages
-from ...common.link.messages import Answer, Backlog, Fragment, Label, Poll, Question, Report, Status
+from ...common.link.messages import Answer, Backlog, Fragment, Poll, Question, Report, Shortfall, Status
 from ...common.link.ranges import Ranges, Span, to_steps
-from ..spool.records import SpooledScene
+from ..spool.records import SpooledPacket, SpooledScene
 from ..spool.spool import Spool
 from .pacing import LinkSettings, Pacer
-from .schedule import Rank, Schedule, Share
+from .schedule import Schedule, Share
 
 _BEACON_SECONDS = 0.1
 _HEARTBEAT_SECONDS = 0.5
 _POLL_BYTES = 1000  # of questions; a longer poll is too easily damaged
 _POLLS_AT_ONCE = 8
+_CLOSES_AT_ONCE = 32
 
 
 @dataclass(eq=False)
@@ -32,17 +33,19 @@ class _Query:
     share: Share | None  # None if it closes the share of a scene that has been delivered
     spans: list[Span]
     labelled: bool = False
+    shortfall: Shortfall | None = None
     poll: int = -1  # the latest that carried it
 
 
 class Route:
-    def __init__(self, name: str, spool: Spool, link: LinkSettings, rank: Rank, session: int) -> None:
+    def __init__(self, name: str, spool: Spool, link: LinkSettings, session: int) -> None:
         self.name = name
         self.in_view = False
-        self.schedule = Schedule(rank)
+        self.schedule = Schedule()
         self.pacer = Pacer(link)
         self._spool, self._session = spool, session
         self._station: bytes | None = None
+        self._run = self._last_order = 0  # the station's
         self._unannounced: dict[bytes, SpooledScene] = {}
         self._carriers: dict[bytes, Share] = {}  # the share that brings each model to the station
         self._unasked: defaultdict[Share, Ranges] = defaultdict(Ranges)
@@ -66,8 +69,10 @@ class Route:
 
     def drop(self, scene: SpooledScene) -> None:
         """Forget all about a scene, and see whether the station has to be told that it is over."""
-        self._unannounced.pop(scene.id, None)
-        if share := self.schedule.shares.pop(scene.id, None):
+        if self._unannounced.get(scene.id) is scene:
+            del self._unannounced[scene.id]
+        if (share := self.schedule.shares.get(scene.id)) and share.scene is scene:
+            del self.schedule.shares[scene.id]
             self._unasked.pop(share, None)
             self._queries = {number: q for number, q in self._queries.items() if q.share is not share}
         self._may_close = self._hurry = True
@@ -114,7 +119,7 @@ class Route:
             # Early in a pass, the scenes not yet answered for still have their previews to send.
             early = now < self._previews_until and self._is_announcing()
             if piece := self.schedule.take(size, previews_only=early):
-                if piece[0].key.layer == Layer.PREVIEW:
+                if piece[0].key.layer == 0:
                     self._preview_poll = self._polls_made
                 self._unasked[self.schedule.shares[piece[0].scene.id]].add(*piece[1:])
             elif self.pacer.rate:
@@ -161,9 +166,11 @@ class Route:
 
     def _new_poll(self, questions: list[Question]) -> Poll:
         spool = self._spool
-        backlog = Backlog(len(spool.scenes), spool.size + spool.journalled, self.schedule.resent)
+        backlog = Backlog(len(spool.scenes), spool.disk.size + spool.disk.journalled, self.schedule.resent)
         self._polls_made += 1
-        return Poll(self._session, self._polls_made - 1, self.is_settled, backlog, questions)
+        return Poll(
+            self._session, self._polls_made - 1, self.is_settled, backlog, questions, self._last_order
+        )
 
     def _raise_queries(self) -> None:
         for scene in list(self._unannounced.values()):
@@ -180,8 +187,10 @@ class Route:
         self._unasked.clear()
         if self._may_close and all(query.share for query in self._queries.values()):
             self._may_close = False
-            for scene_id in self._spool.shares_to_close(self._station, 32) if self._station else []:
-                self._ask(_Query(scene_id, None, []))
+            for scene_id, shortfall in self._spool.ledger.shares_to_close(
+                self._station or b"", _CLOSES_AT_ONCE
+            ):
+                self._ask(_Query(scene_id, None, [], shortfall=shortfall))
 
     def _awaits_model(self, scene: SpooledScene) -> bool:
         """Whether another scene is bringing this one's model, which the station can then copy."""
@@ -198,10 +207,9 @@ class Route:
 
     def _question(self, number: int, query: _Query) -> Question:
         if query.share is None:
-            return Question(number, query.scene, [], closed=True)
-        scene, label = query.share.scene, None
-        if query.labelled:
-            label = Label(scene.name, all(packet.station is None for packet in scene.packets), scene.model)
+            return Question(number, query.scene, [], closed=True, shortfall=query.shortfall)
+        scene = query.share.scene
+        label = scene.label if query.labelled else None
         return Question(number, scene.id, to_steps(query.spans), scene.size if scene.sealed else None, label)
 
     def receive(self, data: bytes, now: float) -> set[Share]:
@@ -217,26 +225,44 @@ class Route:
             return set()
         if report.poll > self.pacer.answered:
             self._hear(report, now, len(data))
-        if report.station != self._station:
+        if (report.station, report.run) != (self._station, self._run):
             return set()
+        if orders := [order for order in report.orders if order.issued > self._last_order]:
+            self._spool.obey(orders)
+            self._last_order = max(orders).issued
         self._idle = False
         return {share for answer in report.answers if (share := self._learn(answer, report.station))}
 
     def _hear(self, report: Report, now: float, size: int) -> None:
         self.pacer.note_report(now, report, size)
-        if self._station not in (None, report.station):
-            log.warning("%s is another station than it was, or has lost its store", self.name)
+        if report.station != self._station:
+            self._meet(report.station)
+        if self._station and (report.station, report.run) != (self._station, self._run):
             for share in list(self.schedule.shares.values()):
                 self._start_over(share)
             self._queries.clear()
+            self._may_close = True
         if not self.in_view:
             log.info("%s is in view", self.name)
             self._previews_until = now + 2 * self.pacer.silence
             self._may_close = self._hurry = self._idle = True
         if report.trouble:
             self._notices.warn(now, "%s cannot store anything: %s. Waiting.", self.name, report.trouble)
-        self._station, self._heard_at, self.in_view = report.station, now, True
+        self._station, self._run, self._heard_at, self.in_view = report.station, report.run, now, True
         self.schedule.set_active(not report.trouble)
+
+    def _meet(self, station: bytes) -> None:
+        self._last_order = 0
+        if gone := self._spool.ledger.meet_station(self.name, station):
+            log.warning("%s is another station than it was, or has lost its store", self.name)
+            for scene in self._spool.scenes.values():
+                self._recall([packet for packet in scene.packets if packet.station == gone])
+
+    def _recall(self, packets: list[SpooledPacket]) -> None:
+        if packets:
+            size, name = sum(packet.size for packet in packets), packets[0].scene.name
+            log.warning("%s no longer holds %s bytes of %s that had arrived", self.name, f"{size:,}", name)
+            self._spool.recall(packets)
 
     def _start_over(self, share: Share) -> None:
         self.drop(share.scene)
@@ -247,25 +273,28 @@ class Route:
         if query is None:
             return None
         share = query.share
-        if share is None or answer.standing == Status.WHOLE:
-            self._spool.close_share(station, query.scene)
+        if share is None or answer.status == Status.WHOLE:
+            self._spool.ledger.close_share(station, query.scene)
         elif query.labelled:
-            self._spool.open_share(station, query.scene)
+            self._spool.ledger.open_share(station, query.scene)
         if share is None:
             self._may_close = True
             return None
-        if answer.standing == Status.UNKNOWN:
+        if answer.status == Status.UNKNOWN:
             self._start_over(share)
             return None
-        spans = deque(query.spans)
+        spans, lost = deque(query.spans), set()
         for index, run in enumerate(answer.runs):
             while run and spans:
                 start, stop = spans.popleft()
                 end = min(stop, start + run)
                 self.schedule.learn(share, start, end, held=index % 2 == 0)
+                if index % 2:
+                    lost |= {each for each in share.scene.within(start, end) if each.station == station}
                 run -= end - start
                 if end < stop:
                     spans.appendleft((end, stop))
+        self._recall(list(lost))
         if spans:  # the report had no room for the rest
             self._ask(_Query(query.scene, share, list(spans)))
         return share

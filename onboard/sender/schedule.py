@@ -2,17 +2,13 @@
 
 import heapq
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ...common.container.frames import is_companion
-from ...common.container.packets import Key, Kind, Layer
 from ...common.link.messages import MAX_SCENE_BYTES
 from ...common.link.ranges import Ranges
 from ..spool.records import SpooledPacket, SpooledScene
 
 Piece = tuple[SpooledPacket, int, int]  # with a start and a stop among the scene's bytes
-Rank = Callable[[str], int]  # of a scene's name; the lowest goes first
 
 
 @dataclass(eq=False)
@@ -20,7 +16,6 @@ class Share:
     """What one station has of one scene."""
 
     scene: SpooledScene
-    rank: int
     held: Ranges = field(default_factory=Ranges)
     # Held, or of unknown fate. So nothing is sent before the station has said what it has.
     busy: Ranges = field(default_factory=lambda: Ranges([(0, MAX_SCENE_BYTES)]))
@@ -33,11 +28,10 @@ class Share:
 
 
 class Schedule:
-    def __init__(self, rank: Rank) -> None:
+    def __init__(self) -> None:
         self.shares: dict[bytes, Share] = {}
         self.active = False  # the station is taking bytes, so its claims stand
         self.resent = 0
-        self._rank = rank
         self._heap: list[tuple[tuple[int, ...], SpooledPacket]] = []
         self._queued: set[SpooledPacket] = set()
         self._twice_lost: deque[Piece] = deque(maxlen=256)
@@ -45,12 +39,15 @@ class Schedule:
     def set_active(self, active: bool) -> None:
         if active != self.active:
             self.active = active
-            self._heap, self._queued = [], set()
             self._twice_lost.clear()
-            self.offer_all()
+            self.reorder()
+
+    def reorder(self) -> None:
+        self._heap, self._queued = [], set()
+        self.offer_all()
 
     def open(self, scene: SpooledScene) -> Share:
-        share = self.shares[scene.id] = Share(scene, self._rank(scene.name))
+        share = self.shares[scene.id] = Share(scene)
         return share
 
     def offer(self, packet: SpooledPacket) -> None:
@@ -92,7 +89,7 @@ class Schedule:
             gap = share and self._wants(share, packet) and share.busy.first_gap(packet.start, packet.stop)
             if not share or not gap:
                 self._pop()
-            elif previews_only and packet.key.layer != Layer.PREVIEW:
+            elif previews_only and packet.key.layer:
                 break
             elif packet.claim is self or packet in share.needed:
                 return self._cut(share, packet, gap[0], min(gap[1], gap[0] + size))
@@ -130,16 +127,15 @@ class Schedule:
         return isinstance(packet.claim, Schedule) and packet.claim is not self and packet.claim.active
 
     def _belongs_elsewhere(self, packet: SpooledPacket) -> bool:
-        """A residual is of most use where its observations are."""
-        layer, segment, kind, strip = packet.key
-        below = packet.scene.by_key.get(Key(Layer.OBSERVATIONS, segment, kind, strip))
-        return layer == Layer.RESIDUAL and kind == Kind.STRIP and bool(below and self._is_claimed(below))
+        """A refinement is of most use where the one before it is."""
+        below = packet.below
+        return bool(below and below.is_refinement and self._is_claimed(below))
 
     def _require(self, share: Share, packet: SpooledPacket) -> bool:
         """Queue what a packet needs and the station lacks. Returns whether more is to come."""
         lacking = [need for need in packet.needs() if not share.holds(need)]
-        # What a sealed scene no longer has on disk has been given up.
-        lacking = [need for need in lacking if need.on_disk or not share.scene.sealed]
+        # One that has been freed is with another station, and is not coded again for this one.
+        lacking = [need for need in lacking if need.on_disk or need.station is None]
         share.needed.update(lacking)
         for need in lacking:
             self._push(need, share, False)
@@ -147,9 +143,7 @@ class Schedule:
 
     def _push(self, packet: SpooledPacket, share: Share, last: bool) -> None:
         if self.active and packet not in self._queued and (packet.station is None or packet in share.needed):
-            layer = packet.key.layer
-            worth = (last, layer != Layer.PREVIEW, share.rank, layer, share.scene.number)
-            heapq.heappush(self._heap, ((*worth, not is_companion(packet.key), *packet.key), packet))
+            heapq.heappush(self._heap, ((last, *packet.worth), packet))
             self._queued.add(packet)
 
     def _pop(self) -> SpooledPacket:

@@ -3,12 +3,9 @@
 import secrets
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from functools import partial
 
 from ...common.base.log import log
-from ..spool.records import SpooledPacket, SpooledScene
+from ..spool.records import Arrival, SpooledPacket, SpooledScene
 from ..spool.spool import Spool
 from .pacing import LinkSettings
 from .route import Route
@@ -16,52 +13,29 @@ from .route import Route
 _PATIENCE_SECONDS = 1.0  # before it says that it is waiting
 
 
-@dataclass(frozen=True)
-class Arrival:
-    """A scene of which the ground holds durably all that was spooled."""
-
-    name: str
-    size: int
-    stations: int  # among which it is shared
-    is_whole: bool  # False if its source failed before it had all been spooled
-
-
-def matches(name: str, pattern: str) -> bool:
-    return name == pattern or fnmatchcase(name, pattern)
-
-
-def rank_of(name: str, priority: Sequence[str]) -> int:
-    return next((at for at, pattern in enumerate(priority) if matches(name, pattern)), len(priority))
-
-
 class Sender:
-    """It has no socket and no clock. Where another thread fills the spool, hold `spool.lock` to call it.
-
-    Scenes whose names match the `priority` patterns go first, in the patterns' order.
-    """
+    """It has no socket and no clock. Where another thread fills the spool, hold `spool.lock` to call it."""
 
     def __init__(
         self,
         spool: Spool,
         stations: Sequence[str],
         link: LinkSettings,
-        priority: Sequence[str] = (),
         on_arrival: Callable[[Arrival], None] = lambda arrival: None,
         session: int | None = None,
     ) -> None:
-        rank = partial(rank_of, priority=priority)
         session = secrets.randbits(32) if session is None else session
-        self.routes = [Route(name, spool, link, rank, session) for name in stations]
+        self.routes = [Route(name, spool, link, session) for name in stations]
         self._spool, self._on_arrival = spool, on_arrival
         self._active = [False] * len(stations)
         self._alone_since: float | None = None
         self._said_waiting = False
-        self._arrived = 0
+        self._arrived = self._reorderings = 0
 
     @property
     def is_done(self) -> bool:
         """Whether all that was spooled has arrived, and the stations in view know it."""
-        return not self._spool.scenes and all(
+        return not (self._spool.scenes or self._spool.news) and all(
             route.is_settled or not route.schedule.active for route in self.routes
         )
 
@@ -85,6 +59,9 @@ class Sender:
             self._take(self._spool.news.popleft())
         for route in self.routes:
             route.tick(now)
+            if self._reorderings != self._spool.reorderings:
+                route.schedule.reorder()
+        self._reorderings = self._spool.reorderings
         active = [route.schedule.active for route in self.routes]
         if active != self._active:  # the claims of a station that has left are void
             self._active = active
@@ -101,9 +78,11 @@ class Sender:
     def _take(self, news: SpooledPacket | SpooledScene) -> None:
         scene = news.scene if isinstance(news, SpooledPacket) else news
         if self._spool.scenes.get(scene.id) is not scene:
+            for route in self.routes:
+                route.drop(scene)
             return
         for route in self.routes:
-            if scene.is_ready or scene.sealed:
+            if scene.is_ready or (scene.sealed and scene.packets):
                 route.announce(scene)
             if isinstance(news, SpooledPacket):
                 route.schedule.offer(news)
@@ -112,14 +91,9 @@ class Sender:
         self._retire_if_delivered(scene)
 
     def _retire_if_delivered(self, scene: SpooledScene) -> None:
-        if scene.sealed and not scene.waiting.total():
-            self._spool.retire(scene)
-            for route in self.routes:
-                route.drop(scene)
-            if scene.packets:
-                self._arrived += 1
-                stations = len({packet.station for packet in scene.packets})
-                self._on_arrival(Arrival(scene.name, scene.size, stations, bool(scene.source)))
+        if arrival := self._spool.retire_if_done(scene):
+            self._arrived += 1
+            self._on_arrival(arrival)
 
     def _say_if_waiting(self, now: float) -> None:
         if any(route.in_view for route in self.routes):

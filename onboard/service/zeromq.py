@@ -1,16 +1,28 @@
-"""The sender's socket to one station, and what its handshakes say about the keys."""
+"""The two-way downlink: the sender's state machine on a ZeroMQ socket to each station, and the clock."""
 
 import math
-from contextlib import suppress
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import zmq
 
+from ...common.base.log import RateLimitedLog
 from ...common.errors import LinkError, OptionError
 from ...common.zeromq.addresses import Address
-from ...common.zeromq.keys import KeyPair
-from ...common.zeromq.sockets import HANDSHAKES, Context, handshakes, open_socket
+from ...common.zeromq.keys import KeyPair, read_key_pair, read_public_key
+from ...common.zeromq.sockets import HANDSHAKES, Context, handshakes, incoming, is_ready, open_socket
+from ..sender.pacing import LinkSettings
+from ..sender.sender import Sender
+from ..spool.records import Arrival
+from ..spool.spool import Spool
+from .filling import Filling
 
+_NAP_SECONDS = 0.01  # at most, since new packets do not wake the loop
+_BATCH = 64
+_PROGRESS_SECONDS = 0.25
 _RETRY_SECONDS = 0.3
 _REFUSED_RETRY_SECONDS = 5.0
 _TRIES = 3  # a station that dies during a handshake fails it just as a wrong key does
@@ -32,7 +44,51 @@ class Destination:
             )
 
 
+def destinations_of(
+    addresses: Sequence[str], key: Path | None, station_keys: Sequence[Path]
+) -> list[Destination]:
+    parsed = [Address.parse(address) for address in addresses]
+    if len(set(parsed)) < len(parsed):
+        raise OptionError("--to names one station twice")
+    if len(station_keys) not in (0, 1, len(parsed)):
+        raise OptionError("give one --station-key for all stations, or one for each --to, in their order")
+    pair = read_key_pair(key) if key else None
+    publics = [read_public_key(path) for path in station_keys]
+    return [
+        Destination(address, pair, publics[at % len(publics)] if publics else None)
+        for at, address in enumerate(parsed)
+    ]
+
+
+@dataclass(frozen=True)
+class ZeromqDownlink:
+    destinations: Sequence[Destination]
+    link: LinkSettings
+
+    @property
+    def names(self) -> list[str]:
+        return [str(each.address) for each in self.destinations]
+
+    def transmit(
+        self,
+        spool: Spool,
+        filling: Filling,
+        on_arrival: Callable[[Arrival], None],
+        progress: Callable[[float], None],
+    ) -> None:
+        """Return once all that could be spooled has arrived."""
+        sender = Sender(spool, self.names, self.link, on_arrival)
+        with zmq.Context() as context, ExitStack() as stack:
+            connections = [
+                stack.enter_context(closing(Connection(context, each))) for each in self.destinations
+            ]
+            _transmit(spool, sender, connections, filling, progress)
+        spool.ledger.forget_named_files()
+
+
 class Connection:
+    """The socket to one station, and what its handshakes say about the keys."""
+
     def __init__(self, context: Context, destination: Destination) -> None:
         self.refusal = ""  # why the station will not speak to us
         self._destination = destination
@@ -80,3 +136,62 @@ class Connection:
         if keys:
             return f"the handshake with {address} fails: --station-key is not its key, or it uses no keys"
         return f"the handshake with {address} fails: it wants keys (--key, --station-key), or is no station"
+
+
+def _transmit(
+    spool: Spool,
+    sender: Sender,
+    connections: list[Connection],
+    filling: Filling,
+    progress: Callable[[float], None],
+) -> None:
+    notices = [RateLimitedLog() for _ in connections]
+    tell_at = 0.0
+    while True:
+        poller, nap = zmq.Poller(), _NAP_SECONDS
+        with spool.lock:
+            for station, connection in enumerate(connections):
+                for frames in incoming(connection.socket, _BATCH):
+                    sender.receive(station, frames[-1], time.monotonic())
+            sender.tick(time.monotonic())
+            if filling.is_done and (sender.is_done or _holds_only_failures(spool)):
+                break
+            if time.monotonic() >= tell_at:
+                tell_at = time.monotonic() + _PROGRESS_SECONDS
+                progress(sender.progress())
+        for station, connection in enumerate(connections):
+            blocked = not _pump(spool, sender, station, connection)
+            poller.register(connection.socket, zmq.POLLIN | (zmq.POLLOUT if blocked else 0))
+            nap = min(nap, math.inf if blocked else sender.wake_time(station) - time.monotonic())
+            connection.poll(time.monotonic())
+        if not filling.is_live and all(connection.refusal for connection in connections):
+            raise LinkError("; ".join(connection.refusal for connection in connections))
+        for connection, said in zip(connections, notices, strict=True):
+            if connection.refusal:
+                said.warn(time.monotonic(), "%s", connection.refusal)
+        if nap > 0:
+            poller.poll(math.ceil(1000 * nap))
+    for route, connection in zip(sender.routes, connections, strict=True):
+        with suppress(zmq.Again):
+            connection.socket.send(route.last_poll(), zmq.NOBLOCK)
+
+
+def _holds_only_failures(spool: Spool) -> bool:
+    """A journal that cannot be encoded stays in the spool, and is not waited for."""
+    return (
+        bool(spool.scenes) and not spool.can_send and not any(each.sealed for each in spool.scenes.values())
+    )
+
+
+def _pump(spool: Spool, sender: Sender, station: int, connection: Connection) -> bool:
+    """Send what is due. Returns whether the socket would take more."""
+    for _ in range(_BATCH):
+        if not is_ready(connection.socket, zmq.POLLOUT):
+            return False
+        with spool.lock:
+            message = sender.next_message(station, time.monotonic())
+        if message is None:
+            break
+        with suppress(zmq.Again):  # the connection has just broken, so the message is lost like any other
+            connection.socket.send(message, zmq.NOBLOCK, copy=False)
+    return True

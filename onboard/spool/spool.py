@@ -1,256 +1,273 @@
 """The packets that wait for a station, on disk. docs/protocol.md gives the format."""
 
-import os
-import shutil
 import threading
 from collections import deque
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
 from pathlib import Path
 
-from ...common.base.database import open_database
-from ...common.base.outputs import sync_folder
-from ...common.container.packets import Key, Packet
-from ...common.errors import InputError, LinkError
-from ...common.link.messages import MAX_SCENE_BYTES, digest
-from .records import SpooledPacket, SpooledScene
+import msgspec
 
-VERSION = 1
+from ...common.base.buffers import Bytes
+from ...common.base.database import open_database
+from ...common.base.hashing import digest
+from ...common.base.log import log
+from ...common.container.packets import Key
+from ...common.errors import InputError, LinkError
+from ...common.link.messages import MAX_SCENE_BYTES, Action, Cause, Order
+from .disk import Disk
+from .ledger import Ledger
+from .records import NOBODY, Arrival, SpooledPacket, SpooledScene, rank_of
+from .schema import FILE, SCRIPTS
+
 DEFAULT_LIMIT = 4 * 10**9
 MAX_SCENES = 1024
-NOBODY = b""  # the station of a packet that has been lost
-_DISK_RESERVE = 1 << 20  # so that a delivery can still be recorded
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS scenes (
-    number INTEGER PRIMARY KEY AUTOINCREMENT, id BLOB UNIQUE, name TEXT, source BLOB, sealed INTEGER);
-CREATE TABLE IF NOT EXISTS packets (
-    scene INTEGER, start INTEGER, stop INTEGER, layer INTEGER, segment INTEGER, kind INTEGER, strip INTEGER,
-    digest BLOB, station BLOB, PRIMARY KEY (scene, start)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS shares (station BLOB, scene BLOB, PRIMARY KEY (station, scene)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS taken (path BLOB PRIMARY KEY, stamp BLOB, watched INTEGER) WITHOUT ROWID;
-"""
+
+
+class WhenFull(StrEnum):
+    WAIT = "wait"
+    THIN = "thin"
 
 
 class Spool:
-    """One thread may add to it while another sends from it. The sending one holds `lock`."""
+    """One thread may add to it while another sends from it. The sending one holds `lock`.
 
-    def __init__(self, folder: Path, limit: int = DEFAULT_LIMIT) -> None:
-        self.folder, self.limit = folder, limit
-        self.lock = threading.Condition()
+    Scenes whose names match the `priority` patterns go first, in the patterns' order.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        limit: int = DEFAULT_LIMIT,
+        priority: Sequence[str] = (),
+        when_full: WhenFull = WhenFull.WAIT,
+    ) -> None:
+        self.folder, self.priority, self.when_full = folder, priority, when_full
+        self.lock = threading.Condition()  # notified when there may be room, or work for the encoder
         self.scenes: dict[bytes, SpooledScene] = {}
-        self.news: deque[SpooledPacket | SpooledScene] = deque()  # packets added, and scenes sealed
-        self.size = 0  # of the packets' files
-        self.journalled = 0  # bytes of lines that wait to be encoded
-        self._sendable = 0  # packets on disk that no station holds
-        self._reading: dict[SpooledPacket, int] = {}
-        self._packets = folder / "packets"
-        self._database = open_database(folder / "spool.db", "a spool", VERSION, _SCHEMA, durable=False)
-        self._packets.mkdir(exist_ok=True)
+        self.news: deque[SpooledPacket | SpooledScene] = deque()  # packets to send; scenes sealed or retired
+        self.reorderings = 0
+        self._database = open_database(folder / FILE, "a spool", SCRIPTS, durable=False)
+        self.ledger, self.disk = Ledger(self._database, self.lock), Disk(folder, limit)
         self._load()
 
     def _load(self) -> None:
-        files = {path.name for path in self._packets.glob("*-*.packet")}
-        for row in self._database.execute("SELECT * FROM scenes ORDER BY number").fetchall():
+        files = set(self.disk.folder.glob("*-*.packet"))
+        for row in self.ledger.query("SELECT * FROM scenes ORDER BY number"):
             scene = self.scenes[row[1]] = SpooledScene(*row)
-            rows = self._database.execute("SELECT * FROM packets WHERE scene = ? ORDER BY start", row[:1])
-            for _, start, stop, layer, segment, kind, strip, content, station in rows:
-                scene.append(
-                    SpooledPacket(scene, Key(layer, segment, kind, strip), start, stop, content, station)
-                )
-            for packet in filter(self._lacks, scene.packets):
+            if scene.rank >= 0:
+                self._set(scene, rank=rank_of(scene.name, self.priority))
+            rows = self.ledger.query("SELECT * FROM packets WHERE scene = ? ORDER BY start", scene.number)
+            for _, start, stop, *key, content, station in rows:
+                scene.append(SpooledPacket(scene, Key.of(*key), start, stop, content, station))
+            for packet in filter(scene.lacks, scene.packets):
                 # Sealing makes the files durable. Before that, a power cut may have emptied them.
-                if self._path(packet).name in files and (scene.sealed or self._is_intact(packet)):
-                    files.remove(self._path(packet).name)
-                    self._keep(packet)
-                else:
-                    self._set_sealed(scene, False)
+                if self.disk.path(packet) in files and (scene.sealed or self.disk.is_intact(packet)):
+                    files.remove(self.disk.path(packet))
+                    self.disk.keep(packet)
+            if scene.sealed and +scene.missing:
+                self._set(scene, sealed=False)
             self.news.append(scene)
-        for name in files:
-            (self._packets / name).unlink()
+        for path in files:
+            path.unlink()
 
     def close(self) -> None:
         with self.lock:
-            while self._reading:
-                os.close(self._reading.popitem()[1])
+            self.disk.close()
             self._database.close()
-
-    def begin(self, id: bytes, name: str, source: bytes) -> SpooledScene:
-        with self.lock, self._database:
-            if id not in self.scenes:
-                row = self._database.execute(
-                    "INSERT INTO scenes VALUES (NULL, ?, ?, ?, 0)", (id, name, source)
-                )
-                self.scenes[id] = SpooledScene(row.lastrowid or 0, id, name, source)
-            return self.scenes[id]
-
-    def has_room(self, scene: SpooledScene, size: int) -> bool:
-        """A packet is let in over the limit if nothing could be freed by waiting."""
-        if not self.disk_has_room(size):
-            return False
-        with self.lock:
-            if self.size + size + min(self.journalled, self.limit // 2) <= self.limit:
-                return True
-            return self._sendable <= (0 if scene.is_ready else len(scene.packets))
-
-    def disk_has_room(self, size: int) -> bool:
-        return shutil.disk_usage(self.folder).free >= size + _DISK_RESERVE
-
-    def takes_lines(self) -> bool:
-        """Whether an instrument's lines may be read ahead of the encoder."""
-        return self.journalled < self.limit // 2 and self.journalled + self.size < self.limit
-
-    def add(self, scene: SpooledScene, packet: Packet, *, durable: bool = False) -> None:
-        """Spool a packet, unless it has been already. It must then be the same as it was."""
-        key, data = packet.key, bytes(packet)
-        content, known = digest(data), scene.by_key.get(key)
-        if known and known.digest != content:
-            raise InputError("it no longer encodes to the packets that were spooled")
-        if known and not self._lacks(known):
-            return
-        new = known or SpooledPacket(scene, key, scene.size, scene.size + len(data), content)
-        if new.stop > MAX_SCENE_BYTES:
-            raise InputError(f"a scene on the link may take {MAX_SCENE_BYTES:,} bytes")
-        self._path(new).write_bytes(data)
-        if durable:
-            sync_files([self._path(new)], self._packets)
-        with self.lock:
-            if not known:
-                row = (scene.number, new.start, new.stop, *map(int, key), content)
-                self._write("INSERT INTO packets VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", row)
-                previous = scene.last_segment
-                scene.append(new)
-                self._free(scene.spent(previous))
-            if durable:
-                self.sync()
-            new.checked = True
-            self._keep(new)
-            self.news.append(new)
-
-    def seal(self, scene: SpooledScene) -> None:
-        """No more packets will be added, not even any that have been lost from the disk."""
-        sync_files((self._path(packet) for packet in scene.packets if packet.on_disk), self._packets)
-        with self.lock:
-            if lost := [packet for packet in scene.packets if packet.station is None and not packet.on_disk]:
-                self.set_source(scene, b"")
-                self.deliver(lost, NOBODY)
-            self._set_sealed(scene, True)
-            self.sync()
-            self.news.append(scene)
-
-    def give_up(self, scene: SpooledScene) -> None:
-        """The rest of the scene cannot be had. What is on disk is still sent."""
-        self.set_source(scene, b"")
-        self.seal(scene)
-
-    def set_source(self, scene: SpooledScene, source: bytes) -> None:
-        self._write("UPDATE scenes SET source = ? WHERE number = ?", (source, scene.number))
-        scene.source = source
-
-    def read(self, packet: SpooledPacket, start: int, stop: int) -> bytes:
-        if not packet.checked and not self._is_intact(packet):
-            self._set_sealed(packet.scene, False)
-            raise LinkError(f"{self._path(packet)} is damaged. Run the command again to encode it anew.")
-        if packet not in self._reading:
-            if len(self._reading) >= 8:
-                os.close(self._reading.pop(next(iter(self._reading))))
-            self._reading[packet] = os.open(self._path(packet), os.O_RDONLY)
-        return os.pread(self._reading[packet], stop - start, start - packet.start)
-
-    def deliver(self, packets: list[SpooledPacket], station: bytes) -> None:
-        """A station holds these durably, and has said so."""
-        rows = [(station, packet.scene.number, packet.start) for packet in packets]
-        self._write("UPDATE packets SET station = ? WHERE scene = ? AND start = ?", *rows)
-        for packet in packets:
-            packet.station = station
-            packet.scene.waiting[packet.key.segment] -= 1
-            self._sendable -= packet.on_disk
-            self._free(packet.scene.spent(packet.key.segment) + [packet] * (not packet.is_needed_by_others))
-        self.lock.notify_all()
-
-    def retire(self, scene: SpooledScene) -> None:
-        with self._database:
-            self._database.execute("DELETE FROM packets WHERE scene = ?", (scene.number,))
-            self._database.execute("DELETE FROM scenes WHERE number = ?", (scene.number,))
-        self._free(scene.packets)
-        del self.scenes[scene.id]
-        self.lock.notify_all()
-
-    def open_share(self, station: bytes, scene: bytes) -> None:
-        """Remember that the station has to be told when no more of the scene will come."""
-        self._write("INSERT OR IGNORE INTO shares VALUES (?, ?)", (station, scene))
-
-    def close_share(self, station: bytes, scene: bytes) -> None:
-        self._write("DELETE FROM shares WHERE station = ? AND scene = ?", (station, scene))
-
-    def shares_to_close(self, station: bytes, limit: int) -> list[bytes]:
-        query = "SELECT scene FROM shares WHERE station = ? AND scene NOT IN (SELECT id FROM scenes) LIMIT ?"
-        return [scene for (scene,) in self._database.execute(query, (station, limit))]
-
-    def stamp_of(self, path: Path) -> bytes | None:
-        """The stamp with which a file was last taken."""
-        with self.lock:
-            row = self._database.execute("SELECT stamp FROM taken WHERE path = ?", (bytes(path),)).fetchone()
-        return row and row[0]
-
-    def set_stamp(self, path: Path, stamp: bytes | None, watched: bool = False) -> None:
-        self._write("INSERT OR REPLACE INTO taken VALUES (?, ?, ?)", (bytes(path), stamp, watched))
-
-    def forget_named_files(self) -> None:
-        """Once a command has ended well, naming its files again is a new request."""
-        self._write("DELETE FROM taken WHERE NOT watched", ())
 
     def close_if_spent(self) -> bool:
         """Close it if nothing would be lost with its folder."""
-        query = "SELECT 1 FROM scenes UNION ALL SELECT 1 FROM shares UNION ALL SELECT 1 FROM taken"
+        query = "SELECT 1 FROM scenes UNION ALL SELECT 1 FROM shares UNION ALL SELECT 1 FROM taken LIMIT 1"
         with self.lock:
-            if is_spent := self._database.execute(query).fetchone() is None:
+            if is_spent := not self.ledger.query(query):
                 self.close()
         return is_spent
 
     def sync(self) -> None:
+        self.ledger.query("PRAGMA wal_checkpoint(FULL)")
+
+    def begin(
+        self, id: bytes, name: str, source: bytes, replaced: SpooledScene | None = None
+    ) -> SpooledScene:
+        """A new scene, or the one that has this id. It takes the place of any that it has `replaced`."""
+        rank = replaced.rank if replaced else rank_of(name, self.priority)
+        row = id, name, source, False, replaced.id if replaced else None, False, 0, rank
         with self.lock:
-            self._database.execute("PRAGMA wal_checkpoint")
+            if id not in self.scenes:
+                self.ledger.write("INSERT INTO scenes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+                ((number,),) = self.ledger.query("SELECT number FROM scenes WHERE id = ?", id)
+                self.scenes[id] = SpooledScene(number, *row)
+            if replaced:
+                self.ledger.write("DELETE FROM shares WHERE scene = ?", (replaced.id,))
+                self._retire(replaced)
+            return self.scenes[id]
 
-    def _write(self, statement: str, *rows: tuple[object, ...]) -> None:
-        with self.lock, self._database:
-            self._database.executemany(statement, rows)
+    def list_packet(self, scene: SpooledScene, key: Key, data: Bytes) -> SpooledPacket | None:
+        """Give a packet its place among the scene's bytes. Returns it if the spool lacks it.
 
-    def _set_sealed(self, scene: SpooledScene, sealed: bool) -> None:
-        self._write("UPDATE scenes SET sealed = ? WHERE number = ?", (sealed, scene.number))
-        scene.sealed = sealed
-
-    def _path(self, packet: SpooledPacket) -> Path:
-        return self._packets / f"{packet.scene.number}-{packet.start}.packet"
-
-    def _is_intact(self, packet: SpooledPacket) -> bool:
-        packet.checked = digest(self._path(packet).read_bytes()) == packet.digest
-        return packet.checked
-
-    def _lacks(self, packet: SpooledPacket) -> bool:
-        """Whether it ought to be on disk, and is not."""
+        One that has been listed before must be the same as it was.
+        """
+        content = digest(data)
         with self.lock:
-            if packet.on_disk or packet.station is None:
-                return not packet.on_disk
-            return packet.is_needed_by_others and packet not in packet.scene.spent(packet.key.segment)
+            if scene.sealed:  # an order has dropped it
+                return None
+            if not (packet := scene.by_key.get(key)):
+                packet = SpooledPacket(scene, key, scene.size, scene.size + len(data), content)
+                if packet.stop > MAX_SCENE_BYTES:
+                    raise InputError(f"a scene on the link may take {MAX_SCENE_BYTES:,} bytes")
+                row = (scene.number, packet.start, packet.stop, *map(int, key), content)
+                self.ledger.write("INSERT INTO packets VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", row)
+                scene.append(packet)
+            if packet.digest != content:
+                raise InputError("it no longer encodes to the packets that were spooled")
+            previous, scene.segment = scene.segment, key.segment
+            self.disk.remove(scene.spent(previous))
+            return packet if scene.lacks(packet) else None
 
-    def _keep(self, packet: SpooledPacket) -> None:
-        packet.on_disk = True
-        self.size += packet.size
-        self._sendable += packet.station is None
+    def store(self, packet: SpooledPacket, data: Bytes) -> bool:
+        """Put a listed packet on the disk. Returns False if it has to wait for room."""
+        with self.lock:
+            if self.when_full == WhenFull.THIN:
+                self._thin_for(packet)
+            if not packet.scene.lacks(packet):
+                return True
+            if not self._has_room(packet):
+                return False
+        self.disk.path(packet).write_bytes(data)
+        with self.lock:
+            packet.checked = True
+            is_wanted = packet.scene.lacks(packet) and not packet.scene.sealed
+            self.disk.keep(packet)
+            if is_wanted:
+                self.news.append(packet)
+            else:
+                self.disk.remove([packet])
+        return True
 
-    def _free(self, packets: Iterable[SpooledPacket]) -> None:
+    def _has_room(self, packet: SpooledPacket) -> bool:
+        """A packet is let in over the limit if nothing could be freed by waiting."""
+        # Thinning makes room as it is needed, and a copy must not wait behind the packets that need it.
+        layer = 0 if self.when_full == WhenFull.THIN or packet.station else packet.key.layer
+        return self.disk.fits(packet.size, layer) or (packet.size <= self.disk.free and not self.can_send)
+
+    @property
+    def can_send(self) -> bool:
+        """Whether a station could take something that would then leave the spool."""
+        scenes = (scene for scene in self.scenes.values() if scene.is_ready or scene.sealed)
+        packets = (packet for scene in scenes for layer in scene.sendable.values() for packet in layer)
+        return any(all(need.on_disk or need.station for need in packet.needs()) for packet in packets)
+
+    def _thin_for(self, packet: SpooledPacket) -> None:
+        """Give up the refinements that would be sent last, until the packet fits or is one of them."""
+        if packet.is_refinement and packet.below and packet.below.station == NOBODY:
+            self._abandon([packet], Cause.THINNED)
+        while packet.station is None and not self.disk.fits(packet.size, 0):
+            layers = (layer for scene in self.scenes.values() for layer in scene.sendable.values())
+            lasts = (next((each for each in reversed(layer) if each.is_refinement), None) for layer in layers)
+            if not (candidates := [*filter(None, lasts), *[packet] * packet.is_refinement]):
+                return
+            victim = max(candidates, key=lambda each: each.worth)
+            if not victim.scene.cause:
+                log.warning("the spool is full: giving up the finest layers of %s", victim.scene.name)
+            self._abandon([victim], Cause.THINNED)
+            self.news.append(victim.scene)
+
+    def _abandon(self, packets: list[SpooledPacket], cause: Cause) -> None:
+        for scene in {packet.scene for packet in packets if packet.scene.cause < cause}:
+            self._set(scene, cause=cause)
+        self.deliver(packets, NOBODY)
+
+    def end_listing(self, scene: SpooledScene) -> None:
+        """All of a scene's packets have been listed. It is sealed too, unless some have to be coded again."""
+        self.disk.sync([packet for packet in scene.packets if packet.on_disk])
+        with self.lock:
+            self._set(scene, listed=True, sealed=not +scene.missing)
+            previous, scene.segment = scene.segment, -1
+            self.disk.remove(scene.spent(previous))
+            self.sync()
+            self.news.append(scene)
+
+    def give_up(self, scene: SpooledScene, cause: Cause = Cause.LOST) -> None:
+        """No more of the scene will be coded. What is on the disk is still sent, unless it is dropped."""
+        with self.lock:
+            self._set(scene, source=b"", cause=max(cause, scene.cause))
+            waiting = [packet for packet in scene.packets if packet.station is None]
+            self._abandon(
+                [packet for packet in waiting if cause == Cause.DROPPED or not packet.on_disk], cause
+            )
+            self.end_listing(scene)
+
+    def set_source(self, scene: SpooledScene, source: bytes) -> None:
+        self._set(scene, source=source)
+
+    def obey(self, orders: Iterable[Order] = ()) -> None:
+        """Carry out these orders, and any that `cubelink spool` has left. None is obeyed twice."""
+        with self.lock:
+            self.ledger.write(
+                "INSERT OR IGNORE INTO orders VALUES (?, ?, ?, 0)", *map(msgspec.structs.astuple, orders)
+            )
+            for row in sorted(self.ledger.query("SELECT issued, scene, action FROM orders WHERE NOT obeyed")):
+                if (scene := self.scenes.get(row[1])) and row[2] == Action.DROP:
+                    self.give_up(scene, Cause.DROPPED)
+                elif scene:
+                    log.info("%s goes first, by order", scene.name)
+                    self._set(scene, rank=min(0, *(each.rank for each in self.scenes.values())) - 1)
+                    self.reorderings += 1
+                    self.lock.notify_all()
+                self.ledger.write(
+                    "UPDATE orders SET obeyed = 1 WHERE (issued, scene, action) = (?, ?, ?)", row
+                )
+
+    def read(self, packet: SpooledPacket, start: int, stop: int) -> bytes:
+        if not self.disk.is_intact(packet):
+            self._set(packet.scene, sealed=False)
+            raise LinkError(f"{self.disk.path(packet)} is damaged. Run the command again to encode it anew.")
+        return self.disk.read(packet, start, stop)
+
+    def deliver(self, packets: list[SpooledPacket], station: bytes) -> None:
+        """A station holds these durably, and has said so."""
+        self._assign(packets, station)
         for packet in packets:
-            if packet.on_disk:
-                if packet in self._reading:
-                    os.close(self._reading.pop(packet))
-                self._path(packet).unlink(missing_ok=True)
-                packet.on_disk = False
-                self.size -= packet.size
+            self.disk.remove(packet.scene.spent(packet.key.segment) + [packet] * (not packet.is_shared))
 
+    def recall(self, packets: list[SpooledPacket]) -> None:
+        """Their station no longer holds these. Those that have been freed will be coded again."""
+        self._assign(packets, None)
+        self.news.extend(packets)
+        for scene in {packet.scene for packet in packets if not packet.on_disk}:
+            self._set(scene, sealed=False)
 
-def sync_files(paths: Iterable[Path], folder: Path) -> None:
-    """Make files durable, but for those that another thread has just freed."""
-    for path in paths:
-        with suppress(FileNotFoundError), path.open("rb") as file:
-            os.fsync(file.fileno())
-    sync_folder(folder)
+    def _assign(self, packets: list[SpooledPacket], station: bytes | None) -> None:
+        rows = [(station, packet.scene.number, packet.start) for packet in packets]
+        self.ledger.write("UPDATE packets SET station = ? WHERE scene = ? AND start = ?", *rows)
+        for packet in packets:
+            packet.scene.update(packet, station, packet.on_disk)
+        self.lock.notify_all()
+
+    def retire_if_done(self, scene: SpooledScene) -> Arrival | None:
+        """Forget a scene of which nothing is left to send. One that failed from the start has no arrival."""
+        if self.scenes.get(scene.id) is not scene or not scene.sealed or scene.waiting.total():
+            return None
+        self._retire(scene)
+        held = [packet for packet in scene.packets if packet.station]
+        stations = len({packet.station for packet in held})
+        arrival = Arrival(scene.name, sum(packet.size for packet in held), stations, scene.shortfall)
+        return arrival if scene.packets or scene.cause == Cause.DROPPED else None
+
+    def _retire(self, scene: SpooledScene) -> None:
+        shortfall = msgspec.msgpack.encode(scene.shortfall)
+        with self._database:
+            self._database.execute("UPDATE shares SET shortfall = ? WHERE scene = ?", (shortfall, scene.id))
+            self._database.execute("DELETE FROM packets WHERE scene = ?", (scene.number,))
+            self._database.execute("DELETE FROM scenes WHERE number = ?", (scene.number,))
+        self.disk.remove(scene.packets)
+        del self.scenes[scene.id]
+        self.news.append(scene)
+        self.lock.notify_all()
+
+    def _set(self, scene: SpooledScene, **columns: object) -> None:
+        names = ", ".join(f"{name} = ?" for name in columns)
+        self.ledger.write(f"UPDATE scenes SET {names} WHERE number = ?", (*columns.values(), scene.number))
+        for name, value in columns.items():
+            setattr(scene, name, value)

@@ -17,7 +17,7 @@ from cubelink.common.errors import LinkError
 from cubelink.common.link import messages
 from cubelink.ground import Stream, decode
 from cubelink.onboard import encode
-from cubelink.onboard.ingest import ingest as intake
+from cubelink.onboard.ingest import files as intake
 
 LATE = {"station": [(5, 10**6)]}
 
@@ -127,7 +127,7 @@ def test_a_scene_sent_again_crosses_only_if_its_files_are_gone(downlink, save, c
             path.unlink()
         link.finish()
         sizes.append(sum(len(fragment.data) for fragment in link.fragments()))
-        link.spool.forget_named_files()
+        link.spool.ledger.forget_named_files()
         link.restart_sender()
     assert sizes == [len(encode(cube)) * times for times in (1, 1, 2)]
     assert [path.name for path in (tmp_path / "station").glob("*.clk")] == ["scene.clk"]
@@ -158,7 +158,7 @@ def test_a_station_that_was_out_of_view_learns_later_that_its_share_is_final(dow
     link.restart_sender()
     link.finish()
     assert [publication.final for publication in link.publications[2:]] == [True, True]
-    assert not link.spool.shares_to_close(link.stores[0].id, 1)
+    assert not link.spool.ledger.shares_to_close(link.stores[0].id, 1)
 
 
 def test_a_custom_model_crosses_once_and_is_in_every_stream(downlink, save, cube, tmp_path):
@@ -215,7 +215,7 @@ def test_a_file_may_go_once_it_has_been_spooled(downlink, save, cube, read):
     link.run(1)
     path.unlink()
     link.restart_sender()
-    link.intake.check(path)
+    link.intake.files.check(path)
     link.finish()
     assert np.array_equal(read("station/scene.hdr"), decode(encode(cube, max_error=3)))
 
@@ -227,7 +227,7 @@ def test_a_file_that_changes_half_way_is_not_mixed_with_itself(downlink, save, l
     save(long_cube + 1)
     link.finish()
     assert ["was changed" in str(error) for error in link.intake.failures] == [True]
-    assert [arrival.is_whole for arrival in link.arrivals] == [False, True]
+    assert [bool(arrival.shortfall) for arrival in link.arrivals] == [True, False]
     assert (tmp_path / "station/scene.partial.hdr").exists()
     assert np.array_equal(read("station/scene-2.hdr"), long_cube + 1)
 

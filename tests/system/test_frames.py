@@ -14,9 +14,9 @@ from cubelink.common.files import open_scene
 from cubelink.common.link import messages
 from cubelink.common.sample import sample_path
 from cubelink.ground.ddsr.cameras import camera_response
-from cubelink.ground.ddsr.companions import extract_frames
 from cubelink.ground.ddsr.imaging.rendering import photograph
 from cubelink.ground.ddsr.imaging.visible import Visible
+from cubelink.ground.publish.frames import extract_frames
 from cubelink.ground.publish.publisher import Publisher
 from cubelink.onboard import encode
 from cubelink.onboard.ingest.frames import Attachment
@@ -58,7 +58,7 @@ def test_frames_arrive_with_their_poses_through_a_small_spool_and_restarts(
     images = [shoot(), shoot("scene-b.jpg")]
     link = downlink([save(cube)], options=framed("{name}.jpg", "{name}-b.jpg"), limit=1, loss=0.1)
     for restart in (link.restart_sender, link.restart_station):
-        assert not link.run(link.simulation.now + 0.2) and link.spool.size < 2 * len(images[0])
+        assert not link.run(link.simulation.now + 0.2) and link.spool.disk.size < 2 * len(images[0])
         restart()
     link.finish()
     files = [tmp_path / f"station/frames/scene.frame-{number}.jpg" for number in (1, 2)]
@@ -137,7 +137,8 @@ def test_a_watched_cube_goes_again_for_a_late_frame_but_not_for_a_removed_one(
     link, path, arrivals = downlink([], options=framed("{name}.jpg")), save(cube), []
     for change in (lambda: None, shoot, (tmp_path / "scene.jpg").unlink):
         change()
-        list(link.intake.take_file(path, watched=True))
+        link.restart_sender()
+        link.intake.offer(path, watched=True)
         link.finish()
         arrivals.append(len(link.arrivals))
     assert arrivals == [1, 2, 2] and caplog.text.count("goes without a frame") == 1

@@ -10,11 +10,8 @@ import pytest
 from scipy.io import savemat
 
 from cubelink.common.files import Choice, open_scene
-from cubelink.ground import Stream, decode
-from cubelink.onboard import encode
 from cubelink.onboard.ingest.instrument import Instrument
-from cubelink.onboard.ingest.journal import Journal
-from cubelink.onboard.ingest.sources import FileOptions, Source, name_of
+from cubelink.onboard.ingest.sources import FileOptions, name_of
 from cubelink.onboard.ingest.watch import Watch
 
 
@@ -74,10 +71,11 @@ def pipe_through(link, header, data, watch=lambda: None):
 
     threading.Thread(target=write).start()
     instrument = Instrument(reading, header, None, link.intake)
-    instrument.start()
-    for _ in instrument.take_all():
-        watch()
-        link.run(link.simulation.now + 0.2)
+    threading.Thread(target=instrument.read, daemon=True).start()
+    while not (instrument.has_ended and link.intake.is_idle):
+        if not link.intake.step():
+            watch()
+            link.run(link.simulation.now + 0.2)
     os.close(reading)
     link.finish()
     return instrument
@@ -103,7 +101,10 @@ def test_a_piped_scene_may_be_larger_than_the_spool(downlink, make_envi, long_cu
     cube = np.concatenate([long_cube, long_cube])
     link, fills = downlink([], limit=200_000, link_rate=1e8), []
     pipe_through(
-        link, make_envi(cube, interleave="bip"), cube.tobytes(), lambda: fills.append(link.spool.journalled)
+        link,
+        make_envi(cube, interleave="bip"),
+        cube.tobytes(),
+        lambda: fills.append(link.spool.disk.journalled),
     )
     assert max(fills) < 0.6 * cube.nbytes
     assert np.array_equal(read("station/scene.hdr"), cube)
@@ -123,42 +124,3 @@ def test_an_input_that_ends_early_is_one_cut_cube(downlink, make_envi, long_cube
 def test_lines_too_few_for_their_rate_go_losslessly(downlink, make_envi, cube, read, caplog):
     pipe_through(downlink([], coding={"rate": 0.5}), make_envi(cube, interleave="bip"), cube[:1].tobytes())
     assert np.array_equal(read("station/scene.hdr"), cube[:1]) and "goes losslessly" in caplog.text
-
-
-@pytest.mark.parametrize("lines", [5000, 5900])
-def test_a_crash_loses_no_line_of_a_scene_that_was_already_going_down(
-    downlink, make_envi, long_cube, tmp_path, lines
-):
-    link = downlink([], limit=100_000, link_rate=1e8, coding={"max_error": 1})
-    journal = Journal.create(link.spool, bytes(12), make_envi(long_cube, interleave="bip").read_bytes(), b"")
-    scene = link.spool.begin(bytes(12), "scene", Source.of(None, link.settings, FileOptions()).pack())
-    data, journal._wanted = long_cube[:lines].tobytes(), long_cube.nbytes
-    while journal.size < len(data):
-        journal.append(data[journal.size : journal.size + journal.room()])
-    job = link.intake.take_journal(scene, journal)
-    while not journal.first_line:
-        next(job)
-        link.run(link.simulation.now + 0.1)
-    link.restart_sender()
-    link.finish()
-    main = Stream(tmp_path / "station/scene.clk")
-    pieces = [main.read(lines=run.lines) for run in main.coverage() if run.layers]
-    if lines < len(long_cube):
-        rest = open_scene(tmp_path / "station/scene-rest.hdr")
-        assert rest.fields["cubelink cut"] == f"lines {lines - len(rest.cube)}:{lines} of 5900"
-        assert np.abs(np.concatenate([*pieces, rest.cube]) - long_cube[:lines].astype(int)).max() <= 1
-    else:
-        assert np.array_equal(np.concatenate(pieces), decode(encode(long_cube, max_error=1)))
-
-
-def test_a_piped_scene_that_rots_in_the_spool_is_sent_as_far_as_it_goes(downlink, make_envi, cube, tmp_path):
-    link = downlink([])
-    journal = Journal.create(link.spool, bytes(12), make_envi(cube, interleave="bip").read_bytes(), b"")
-    journal.append(cube.tobytes())
-    scene = link.spool.begin(bytes(12), "scene", Source.of(None, link.settings, FileOptions()).pack())
-    assert list(link.intake.take_journal(scene, journal)) == []
-    (tmp_path / f"spool/packets/1-{scene.packets[-1].start}.packet").unlink()
-    link.restart_sender()
-    link.finish()
-    assert [arrival.is_whole for arrival in link.arrivals] == [False] and link.intake.failures
-    assert (tmp_path / "station/scene.partial.hdr").exists()

@@ -1,3 +1,5 @@
+"""Fixtures for the link: its two sides on the simulated clock, and as processes."""
+
 import subprocess
 import sys
 import threading
@@ -8,21 +10,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from cubelink.common.base.readiness import start_reporting
 from cubelink.common.fidelity import Fidelity
 from cubelink.common.files import open_scene
 from cubelink.common.link import messages
+from cubelink.common.zeromq.keys import read_key_pair, write_key_pair
+from cubelink.ground.publish.names import open_store
 from cubelink.ground.publish.publisher import Publisher
 from cubelink.ground.simulator.radio import radios_of
 from cubelink.ground.simulator.scenario import Scenario
 from cubelink.ground.simulator.simulation import Simulation
 from cubelink.ground.station.receiver import Station
-from cubelink.ground.station.store import Store
 from cubelink.onboard import Settings
 from cubelink.onboard.ingest.ingest import Intake
 from cubelink.onboard.sender.pacing import LinkSettings
 from cubelink.onboard.sender.sender import Sender
 from cubelink.onboard.service.simulated import SimulatedSpacecraft
-from cubelink.onboard.spool.spool import Spool
+from cubelink.onboard.spool.spool import Spool, WhenFull
 
 # It only keeps a broken test from hanging. Upsampling gives way to all else, so on a busy machine it crawls.
 PATIENCE = 200
@@ -65,15 +69,33 @@ def long_cube(pines):
     return np.pad(pines[:, :140, 20:22], ((0, 5900 - 145), (0, 0), (0, 0)), mode="symmetric")
 
 
-class Process(subprocess.Popen):
+@pytest.fixture
+def keys(tmp_path):
+    return {name: read_key_pair(write_key_pair(tmp_path / name)[1]) for name in ("ground", "sat", "stranger")}
+
+
+class Process:
+    """A cubelink process. A station is waited for until it listens."""
+
     def __init__(self, folder, arguments):
         command = [sys.executable, "-m", "cubelink.cli", *map(str, arguments)]
-        super().__init__(
-            command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-        )
+        options = dict(cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        if arguments[0] == "receive":
+            self._process, ready = start_reporting(command, **options)
+            self.address = ready and ready.address
+        else:
+            self._process = subprocess.Popen(command, **options)
         self.output = ""
         self._reader = threading.Thread(target=self._read)
         self._reader.start()
+
+    def __getattr__(self, name):
+        return getattr(self._process, name)
+
+    def close(self):
+        with self._process:
+            self.kill()
+            self._reader.join()
 
     def _read(self):
         for line in self.stdout:
@@ -103,13 +125,7 @@ def start(tmp_path, monkeypatch):
     """Start `cubelink` in the test's folder. Default spools go there too."""
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     with ExitStack() as stack:
-
-        def run(*arguments):
-            process = stack.enter_context(Process(tmp_path, arguments))
-            stack.callback(lambda: (process.kill(), process._reader.join()))
-            return process
-
-        yield run
+        yield lambda *arguments: stack.enter_context(closing(Process(tmp_path, arguments)))
 
 
 @pytest.fixture
@@ -118,8 +134,7 @@ def station(start):
 
     def run(*arguments, out="out", bind="tcp://127.0.0.1:*"):
         process = start("receive", "--out", out, "--bind", bind, *arguments)
-        process.says("listening on ")
-        process.address = process.output.split()[2]
+        assert process.address, process.ends()
         return process
 
     return run
@@ -129,22 +144,33 @@ class Downlink(ExitStack):
     """Both sides on the simulated clock. `sent` has the time, station and message of all that was sent."""
 
     def __init__(
-        self, folder: Path, files, limit=10**9, priority=(), coding=None, model=None, options=None, **scenario
+        self,
+        folder: Path,
+        files,
+        limit=10**9,
+        priority=(),
+        coding=None,
+        model=None,
+        options=None,
+        when_full=WhenFull.WAIT,
+        **scenario,
     ):
         super().__init__()
-        self.options = options
+        self.options, self.when_full = options, when_full
         self.folder, self.files, self.limit, self.priority = folder, files, limit, priority
         self.settings = Settings(Fidelity.of(**coding or {}), model=model, threads=1)
         self.scenario = Scenario(**{"link_rate": 1e6, "delay": 0.01} | scenario)
         self.radios, self.sent, self.arrivals, self.publications = radios_of(self.scenario), [], [], []
-        self.stores = [self.enter_context(closing(Store(folder / radio.name))) for radio in self.radios]
+        self.stores = [self.enter_context(closing(open_store(folder / radio.name))) for radio in self.radios]
         self.simulation = Simulation(self._boot(), list(map(Station, self.stores)), self.radios)
         self.run = self.simulation.run
 
     def _boot(self):
-        self.spool = self.enter_context(closing(Spool(self.folder / "spool", self.limit)))
+        self.spool = self.enter_context(
+            closing(Spool(self.folder / "spool", self.limit, self.priority, self.when_full))
+        )
         names, link = [radio.name for radio in self.radios], LinkSettings(self.scenario.link_rate)
-        self.sender = Sender(self.spool, names, link, self.priority, self.arrivals.append, len(self.sent))
+        self.sender = Sender(self.spool, names, link, self.arrivals.append, len(self.sent))
         self.intake = Intake(self.spool, self.settings, self.options)
         spacecraft = SimulatedSpacecraft(self.sender, self.intake, [(0, file) for file in self.files])
 
@@ -162,7 +188,7 @@ class Downlink(ExitStack):
 
     def restart_station(self):
         self.stores[0].close()
-        self.stores[0] = self.enter_context(closing(Store(self.stores[0].out)))
+        self.stores[0] = self.enter_context(closing(open_store(self.stores[0].out)))
         self.simulation.stations[0] = Station(self.stores[0])
 
     def publish(self):

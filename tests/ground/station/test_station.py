@@ -4,6 +4,7 @@ import errno
 import os
 import random
 import sqlite3
+import time
 from contextlib import closing
 
 import numpy as np
@@ -15,12 +16,11 @@ from cubelink.common.errors import LinkError
 from cubelink.common.link import messages
 from cubelink.common.link.messages import Backlog, Fragment, Label, Poll, Question, Status
 from cubelink.ground.publish import publisher as publishing
-from cubelink.ground.publish.names import safe_name, scene_paths
+from cubelink.ground.publish.names import open_store, safe_name, scene_paths
 from cubelink.ground.publish.publisher import Publisher
 from cubelink.ground.station import receiver as machine
 from cubelink.ground.station import store as storing
 from cubelink.ground.station.receiver import Station
-from cubelink.ground.station.store import Store
 from cubelink.onboard import Settings, encode, encode_packets
 
 ID = bytes(12)
@@ -45,12 +45,12 @@ class Ground:
     def deliver(self, data, name="scene", scene=ID):
         self.ask(scene=scene, name=name)
         self.give(0, data, scene)
-        assert self.ask(scene=scene, size=len(data)).answers[0].standing == Status.WHOLE
+        assert self.ask(scene=scene, size=len(data)).answers[0].status == Status.WHOLE
 
 
 @pytest.fixture
 def ground(tmp_path):
-    with closing(Store(tmp_path / "out")) as store:
+    with closing(open_store(tmp_path / "out")) as store:
         yield Ground(store)
 
 
@@ -70,7 +70,7 @@ def test_bytes_that_are_held_are_never_overwritten(ground):
 
 def test_fragments_of_a_scene_without_a_label_are_dropped(ground):
     ground.give(0, b"data")
-    assert ground.ask([0, 4]).answers[0].standing == Status.UNKNOWN
+    assert ground.ask([0, 4]).answers[0].status == Status.UNKNOWN
     assert not ground.store.path(ID).exists()
 
 
@@ -94,6 +94,7 @@ def test_a_full_disk_stops_the_acknowledgements_and_says_why(ground, monkeypatch
 
 def test_files_that_cannot_be_written_wait_in_the_store(ground, cube, tmp_path, read, caplog):
     ground.deliver(encode(cube))
+    ground.store.claim_name(ground.store.saved(ID))
     (tmp_path / "out/scene.img").mkdir()
     assert not ground.publisher.flush(0) and "its files must wait" in caplog.text
     (tmp_path / "out/scene.img").rmdir()
@@ -193,7 +194,7 @@ def test_too_many_unfinished_scenes_make_the_oldest_a_share(ground, cube, tmp_pa
         ("s0.partial.hdr", True),
         ("s1.partial.hdr", False),
     ]
-    assert ground.ask(scene=b"another one!", name="new").answers[0].standing == Status.OPEN
+    assert ground.ask(scene=b"another one!", name="new").answers[0].status == Status.OPEN
 
 
 def test_an_unfinished_scene_is_shown_once_it_has_gone_quiet(ground, cube):
@@ -218,7 +219,8 @@ def test_a_long_scene_is_decoded_as_it_arrives(ground, long_cube, tmp_path, read
         ground.ask(size=len(data))
 
     monkeypatch.setattr(ground.store.changed, "wait", send_the_rest)
-    monkeypatch.delattr(publishing, "decode_file")
+    monkeypatch.delattr(publishing, "open_stream")
+    ground.store.heard_at = time.monotonic()
     assert ground.publisher.step(0) and [each.complete for each in ground.publications] == [True]
     assert np.array_equal(read("out/scene.hdr"), long_cube)
     assert (tmp_path / "out/scene.clk").read_bytes() == encode(long_cube)
@@ -226,9 +228,9 @@ def test_a_long_scene_is_decoded_as_it_arrives(ground, long_cube, tmp_path, read
 
 def test_a_store_in_use_or_of_a_later_format_is_refused(ground, tmp_path):
     with pytest.raises(LinkError, match="another cubelink process is using it"):
-        Store(tmp_path / "out")
+        open_store(tmp_path / "out")
     ground.store.close()
     with closing(sqlite3.connect(tmp_path / "out/.cubelink/station.db")) as database:
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(LinkError, match="its format is version 2"):
-        Store(tmp_path / "out")
+        database.execute("PRAGMA user_version = 3")
+    with pytest.raises(LinkError, match="its format is version 3"):
+        open_store(tmp_path / "out")
