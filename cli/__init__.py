@@ -10,6 +10,7 @@ import typer
 
 from . import (
     compare,
+    cut,
     decode,
     encode,
     info,
@@ -21,6 +22,7 @@ from . import (
     train,
     train_ddsr,
     upsample,
+    verify,
 )
 from .console import say, set_up_console
 from .status import exit_on_error
@@ -37,6 +39,8 @@ app = typer.Typer(
 app.command()(encode.encode)
 app.command()(decode.decode)
 app.command()(info.info)
+app.command()(verify.verify)
+app.command()(cut.cut)
 app.command()(compare.compare)
 app.command()(sweep.sweep)
 app.command()(send.send)

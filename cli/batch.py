@@ -4,12 +4,15 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from typer import Exit
 
 from ..common.errors import CubelinkError, InputError, OutputError
 from .console import warn
 from .status import EXPECTED, FAILED, INCOMPLETE, explain
+
+_Source = TypeVar("_Source", Path, str)
 
 
 def names_folder(target: str) -> bool:
@@ -31,21 +34,21 @@ def files_in(sources: Sequence[Path], suffixes: Sequence[str]) -> list[Path]:
 
 
 def run_batch(
-    sources: Sequence[Path],
+    sources: Sequence[_Source],
     folder: Path,
     suffix: str,
-    work: Callable[[Path, Path], bool],
-    main_file: Callable[[Path], Path] = lambda source: source,
+    work: Callable[[_Source, Path], bool],
+    main_file: Callable[[_Source], Path] = Path,
 ) -> None:
     """`work` makes one output, and says whether it is whole. `main_file` is the file that names a source."""
     folder.mkdir(parents=True, exist_ok=True)
-    scenes: dict[str, tuple[Path, Path]] = {}
+    scenes: dict[str, tuple[_Source, Path]] = {}
     for source in sources:
-        main = source
+        main = Path(source)
         with suppress(CubelinkError):  # `work` will say so
             main = main_file(source)
         scenes.setdefault(os.path.realpath(main), (source, folder / f"{main.stem}{suffix}"))
-    written: dict[str, Path] = {}
+    written: dict[str, _Source] = {}
     failed, incomplete = [], []
     for source, target in scenes.values():
         try:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import msgspec
 
 from ..common.base.text import printable
+from ..common.base.units import with_prefix
 
 
 def say(text: object = "") -> None:
@@ -81,6 +82,13 @@ def set_up_console() -> None:
     logger = logging.getLogger("cubelink")
     logger.setLevel(logging.INFO)
     logger.handlers = [_Messages()]
+
+
+def describe_throughput(shape: Sequence[int], sample_bytes: int, seconds: float) -> str:
+    samples = math.prod(shape)
+    rates = {"B/s": samples * sample_bytes, "samples/s": samples}
+    speeds = ", ".join(with_prefix(amount / seconds, unit) for unit, amount in rates.items())
+    return f"{with_prefix(samples * sample_bytes, 'B')} of cube in {seconds:.2f} s: {speeds}"
 
 
 def describe_size(size: int, samples: int, sample_bytes: int) -> str:

@@ -75,9 +75,9 @@ def settings_of(
     return Settings(Fidelity.of(rate, snr, bounds, sampling_rate), effort.lower(), model, threads)
 
 
-def parse_lines(text: str, count: int) -> range:
+def parse_lines(text: str, count: int, option: str = "--lines") -> range:
     """The lines that START:STOP or one number names, in a scene of `count`."""
-    return _parse_run(text, count, "--lines takes START:STOP, such as 100:200")
+    return _parse_run(text, count, f"{option} takes START:STOP, such as 100:200")
 
 
 def parse_bands(text: str, count: int) -> list[int]:

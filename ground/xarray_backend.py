@@ -1,11 +1,8 @@
 """The xarray backend: `xarray.open_dataset("scene.clk")` decodes only the strips that are indexed."""
 
-import os
-import threading
+import io
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -14,24 +11,23 @@ from xarray.backends import BackendArray, BackendEntrypoint
 from xarray.core import indexing
 from xarray.indexes import PandasIndex
 
-from ..common.base.inputs import check_file, naming
-from ..common.errors import IncompleteError, InputError
+from ..common.base.buffers import Bytes
+from ..common.base.inputs import naming
+from ..common.base.ranged import StorageOptions, name_of
+from ..common.container.packets import MAGIC
+from ..common.errors import IncompleteError
 from .decoder.selection import Selection
-from .decoder.stream import Stream
 from .export.cf import CUBE, DIMS, labels_of
 from .export.fields import output_fields
-from .files import open_stream
-
-_OPEN_STREAMS = 32  # in one process; each holds a file open
+from .random_access import RandomAccess
 
 
 class CubelinkBackend(BackendEntrypoint):
     description = "Open cubelink's .clk streams lazily"
-    open_dataset_parameters = ("filename_or_obj", "drop_variables", "mask_and_scale", "partial", "threads")
 
     def guess_can_open(self, filename_or_obj: Any) -> bool:
-        return (
-            isinstance(filename_or_obj, str | os.PathLike) and Path(filename_or_obj).suffix.lower() == ".clk"
+        return PurePath(name_of(filename_or_obj).partition("?")[0]).suffix.lower() == ".clk" or _has_magic(
+            filename_or_obj
         )
 
     def open_dataset(  # type: ignore[override]
@@ -40,23 +36,25 @@ class CubelinkBackend(BackendEntrypoint):
         *,
         drop_variables: str | Iterable[str] | None = None,
         mask_and_scale: bool = True,
+        decode_times: Any = False,
+        decode_timedelta: Any = False,
+        decode_coords: Any = "all",
+        concat_characters: bool = True,
+        use_cftime: bool | None = None,
         partial: bool = False,
         threads: int | None = None,
+        storage_options: StorageOptions = None,
     ) -> xr.Dataset:
-        if not isinstance(filename_or_obj, str | os.PathLike):
-            raise InputError(
-                f"xarray opens a .clk file by its path, and not a {type(filename_or_obj).__name__}"
-            )
-        file = _File.of(Path(filename_or_obj).expanduser().absolute())
-        stream = file.stream()
-        header, dtype = stream.header, stream.header.dtype.newbyteorder("=")
-        complete = not partial or stream.summary().complete
-        fields = output_fields(header, Selection.of(header.shape, None, None, False), complete)
-        with naming(file.path):
+        access = RandomAccess(filename_or_obj, storage_options, partial, threads)
+        with naming(access.name):
+            stream = access.stream()
+            header, dtype = stream.header, stream.header.dtype.newbyteorder("=")
+            complete = not partial or stream.summary().complete
+            fields = output_fields(header, Selection.of(header.shape), complete)
             labels = labels_of(header.shape, dtype, fields, header.nodata)
-        # A segment's strips share a basis, so a task that takes them all reads it once.
-        chunks = dict(zip(DIMS, (len(header.segment_lines(0)), *header.shape[1:]), strict=True))
-        samples = indexing.LazilyIndexedArray(_Samples(file, header.shape, dtype, partial, threads))
+        # Dask computes whole chunks, so each is the least that can be decoded.
+        chunks = dict(zip(DIMS, (header.strip_lines, *header.shape[1:]), strict=True))
+        samples = indexing.LazilyIndexedArray(_Samples(access, header.shape, dtype))
         cube = xr.Variable(DIMS, samples, labels.of_cube, {"preferred_chunks": chunks})
         coordinates: dict[str, Any] = {name: tuple(each) for name, each in labels.coordinates.items()}
         if labels.transform and not labels.transform.is_upright:
@@ -64,17 +62,35 @@ class CubelinkBackend(BackendEntrypoint):
                 plane = indexing.LazilyIndexedArray(_Plane(header.shape[:2], terms))
                 coordinates[name] = xr.Variable(DIMS[:2], plane, encoding={"preferred_chunks": chunks})
         if not complete:
-            layers = [run.layers for run in stream.coverage() for _ in run.lines]
-            coordinates["layers"] = ("y", np.array(layers, np.uint8))
+            layers, counts = zip(*((run.layers, len(run.lines)) for run in stream.coverage()), strict=True)
+            coordinates["layers"] = ("y", np.repeat(np.array(layers, np.uint8), counts))
         dataset = xr.decode_cf(
             xr.Dataset({CUBE: cube}, coordinates, labels.of_file),
             mask_and_scale=mask_and_scale,
-            decode_times=False,
-            decode_timedelta=False,
-            decode_coords="all",
+            decode_times=decode_times,
+            decode_timedelta=decode_timedelta,
+            decode_coords=decode_coords and "all",
+            concat_characters=concat_characters,
+            use_cftime=use_cftime,
             drop_variables=drop_variables,
         )
-        return dataset.set_xindex("wavelength", Wavelengths) if "wavelength" in dataset.coords else dataset
+        if "wavelength" in dataset.coords:
+            dataset = dataset.set_xindex("wavelength", Wavelengths)
+        dataset.set_close(access.close)
+        return dataset
+
+
+def _has_magic(source: Any) -> bool:
+    """Whether bytes or an open file start as a stream does."""
+    if isinstance(source, Bytes):
+        return source[: len(MAGIC)] == MAGIC
+    if not (isinstance(source, io.BufferedIOBase) and source.seekable()):
+        return False  # a file of fsspec is known by its name, and would read far ahead
+    place = source.tell()
+    source.seek(0)
+    start = source.read(len(MAGIC))
+    source.seek(place)
+    return start == MAGIC
 
 
 class Wavelengths(PandasIndex):
@@ -94,32 +110,6 @@ class Wavelengths(PandasIndex):
                 np.sort(order[places]) if isinstance(label, slice) else order[places]
             )
         return found
-
-
-@dataclass(frozen=True)
-class _File:
-    """All that a worker on another machine needs to open the very stream that was opened here."""
-
-    path: Path
-    size: int
-    second: int  # of its last change; file systems differ in the fractions that they keep
-
-    @classmethod
-    def of(cls, path: Path) -> "_File":
-        check_file(path)
-        status = path.stat()
-        return cls(path, status.st_size, int(status.st_mtime))
-
-    def stream(self) -> Stream:
-        if _File.of(self.path) != self:
-            raise InputError(f"{self.path} has changed since it was opened. Open it again.")
-        status = self.path.stat()
-        return _cached_stream(self.path, (status.st_ino, status.st_ctime_ns))
-
-
-@lru_cache(_OPEN_STREAMS)
-def _cached_stream(path: Path, version: object) -> Stream:
-    return open_stream(path)
 
 
 class _Outer(BackendArray):
@@ -158,43 +148,14 @@ class _Plane(_Outer):
 
 
 class _Samples(_Outer):
-    def __init__(
-        self, file: _File, shape: tuple[int, ...], dtype: np.dtype, partial: bool, threads: int | None
-    ) -> None:
-        self.shape, self.dtype = shape, dtype
-        self._file, self._partial, self._threads = file, partial, threads
+    def __init__(self, access: RandomAccess, shape: tuple[int, ...], dtype: np.dtype) -> None:
+        self._access, self.shape, self.dtype = access, shape, dtype
 
     def _compute(self, *places: np.ndarray) -> np.ndarray:
         if not all(map(len, places)):
             return np.empty(list(map(len, places)), self.dtype)
         try:
-            with naming(self._file.path):
-                return self._decode(self._file.stream(), *places)
+            with naming(self._access.name):
+                return self._access.read(*places).astype(self.dtype, copy=False)
         except IncompleteError as error:
             raise IncompleteError(f"{error}. Open it with partial=True to read what it has.") from None
-
-    def _decode(
-        self, stream: Stream, lines: np.ndarray, samples: np.ndarray, bands: np.ndarray
-    ) -> np.ndarray:
-        # Dask gives each core a task already.
-        threads = self._threads or (None if threading.current_thread() is threading.main_thread() else 1)
-        if (np.diff(lines) == 1).all() and all(map(_is_all, (samples, bands), self.shape[1:])):
-            run = range(lines[0], lines[-1] + 1)
-            return stream.read(lines=run, partial=self._partial, threads=threads).astype(
-                self.dtype, copy=False
-            )
-        values = np.empty((len(lines), len(samples), len(bands)), self.dtype)
-        wanted = np.unique(lines)
-        for group in np.split(wanted, np.flatnonzero(np.diff(wanted // stream.header.strip_lines) > 1) + 1):
-            start = int(group[0])
-            for piece in stream.strips(
-                lines=(start, int(group[-1]) + 1), partial=self._partial, threads=threads
-            ):
-                (rows,) = np.nonzero((start <= lines) & (lines < start + len(piece)))
-                values[rows] = piece[np.ix_(lines[rows] - start, samples, bands)]
-                start += len(piece)
-        return values
-
-
-def _is_all(places: np.ndarray, size: int) -> bool:
-    return np.array_equal(places, np.arange(size))

@@ -6,6 +6,7 @@ from ..errors import CubelinkError
 
 _EXTRAS = {
     "flask": "web",
+    "fsspec": "remote",
     "h5py": "formats",
     "imagecodecs": "ddsr",
     "netCDF4": "formats",

@@ -13,6 +13,7 @@ from typing import IO, Any
 
 from ..errors import InputError
 from .buffers import Buffer, Bytes
+from .extras import require
 from .inputs import check_file, reading
 
 Source = Buffer | memoryview | str | os.PathLike[str] | IO[bytes]
@@ -151,6 +152,7 @@ def open_bytes(source: Source, storage_options: StorageOptions = None) -> Buffer
     if is_url(source) or (
         hasattr(source, "fs") and not hasattr(source, "read")
     ):  # or what `fsspec.open` gives
+        require(f"reading {name}", "fsspec")
         with foreign_errors(name):
             source = _open_url(source, storage_options)
     if not hasattr(source, "read") or isinstance(source, io.TextIOBase):
@@ -165,11 +167,24 @@ def open_bytes(source: Source, storage_options: StorageOptions = None) -> Buffer
 
 
 def _open_url(source: Any, storage_options: StorageOptions) -> IO[bytes]:
-    import fsspec
-
-    if not is_url(source):
-        return source.fs.open(source.path, "rb")
-    system, path = fsspec.url_to_fs(str(source), **(storage_options or {}))
-    if (file := system.open(path, "rb")) and getattr(file, "details", {}).get("type") == "directory":
+    system, path = _file_system(str(source), storage_options) if is_url(source) else (source.fs, source.path)
+    file = system.open(path, "rb")
+    if getattr(file, "details", {}).get("type") == "directory":
         raise IsADirectoryError("it is a folder")
     return file
+
+
+def list_url(url: str, deep: bool) -> list[str] | None:
+    """The URLs of the files in a folder, or None if it is none."""
+    require(f"reading {url}", "fsspec")
+    with foreign_errors(url):
+        system, path = _file_system(url, None)
+        if not system.isdir(path):
+            return None
+        return [system.unstrip_protocol(each) for each in system.find(path, maxdepth=None if deep else 1)]
+
+
+def _file_system(url: str, storage_options: StorageOptions) -> tuple[Any, str]:
+    import fsspec  # which takes a while, and only a URL needs
+
+    return fsspec.url_to_fs(url, **(storage_options or {}))

@@ -1,11 +1,11 @@
 """One scene's packets, found in any number of buffers and files."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from ..base.buffers import Buffer
 from ..base.ranged import FETCH_BYTES, RangedFile, Source, Span, StorageOptions, local_path, open_bytes, view
-from ..errors import IncompleteError, StreamError
+from ..errors import IncompleteError, OptionError, StreamError
 from .packets import (
     CUT_KEY,
     INDEX_KEY,
@@ -27,11 +27,39 @@ _OF_THE_FILE = (CUT_KEY, PARITY_KEY, INDEX_KEY)  # in which shares of one scene 
 _CODED = (Kind.SCENE, Kind.PATTERN, Kind.BASIS, Kind.STRIP)
 
 
+class _Agreement:
+    """What all packets must agree on: each segment's tag, each shared body, and the version."""
+
+    def __init__(self) -> None:
+        self._values: dict[Hashable, int] = {}
+
+    def admit(self, packet: Located) -> None:
+        """Refuse a packet that cannot stand beside those seen so far."""
+        key = packet.key
+        if not key.is_known:
+            if packet.needed:
+                raise StreamError(
+                    f"the stream needs packets of kind {key.kind}, which this release does not know: "
+                    "upgrade cubelink"
+                )
+            return
+        if packet.tag:  # a scene's id is the tag of its first segment
+            self.expect(key.segment, packet.tag)
+        if key.kind in _CODED:
+            self.expect("version", packet.version)
+        if key.kind != Kind.STRIP and key not in _OF_THE_FILE:
+            self.expect(key, packet.body_checksum)
+
+    def expect(self, subject: Hashable, value: int) -> None:
+        if self._values.setdefault(subject, value) != value:
+            raise StreamError("these packets come from different scenes, or from different codings of one")
+
+
 class _Share:
     """The packets of one source, by its index if it has one."""
 
-    def __init__(self, data: Buffer | RangedFile, admit: Callable[[Located], None]) -> None:
-        self.data, self._admit = data, admit
+    def __init__(self, data: Buffer | RangedFile, agreement: _Agreement) -> None:
+        self.data, self._agreement = data, agreement
         self.spans: dict[Key, list[Span]] = {}
         self.fetch([tail_of(len(data))])
         self.index = Index.of(data)
@@ -48,7 +76,7 @@ class _Share:
 
     def _scan(self) -> None:
         for packet in scan(self.data):
-            self._admit(packet)
+            self._agreement.admit(packet)
             if (span := (packet.start, packet.end)) not in self.spans.setdefault(packet.key, []):
                 self.spans[packet.key].append(span)
         self._is_scanned = True
@@ -81,10 +109,9 @@ class PacketSet:
 
     def __init__(self, *sources: Source, storage_options: StorageOptions = None) -> None:
         self.paths = list(filter(None, map(local_path, sources)))
-        self.tags: dict[int, int] = {}  # of each segment of which a packet was seen
-        self._alike: dict[Key | None, int] = {}  # what all copies must agree on
+        self._agreement = _Agreement()
         self._intact: dict[Key, bool] = {}
-        self._shares = [_Share(open_bytes(source, storage_options), self._admit) for source in sources]
+        self._shares = [_Share(open_bytes(source, storage_options), self._agreement) for source in sources]
         # Of each packet that is listed, with its lead. It may turn out to be damaged.
         self.sizes = {
             key: spans[0][1] - spans[0][0] for share in self._shares for key, spans in share.spans.items()
@@ -93,35 +120,23 @@ class PacketSet:
         self.fetch(first)
         scene = self._find(SCENE_KEY)
         if scene is None:
-            start = bytes(self._shares[0].data[: len(MAGIC) + 1]) if sources else b""
+            start = bytes(self._shares[0].data[: len(MAGIC) + 1])
             raise _no_header(start, bool(self.sizes))
         self.version, self.scene_id = scene.version, scene.tag
         self.check(key for key in self.sizes if not key.is_known)
 
-    def _admit(self, packet: Located) -> None:
-        """Refuse a packet that cannot stand beside those seen so far."""
-        key, agrees = packet.key, True
-        if not key.is_known:
-            if packet.needed:
-                raise StreamError(
-                    f"the stream needs packets of kind {key.kind}, which this release does not know: "
-                    "upgrade cubelink"
-                )
-            return
-        if packet.tag:  # a scene's id is the tag of its first segment
-            agrees &= self.tags.setdefault(key.segment, packet.tag) == packet.tag
-        if key.kind in _CODED:
-            agrees &= self._alike.setdefault(None, packet.version) == packet.version
-        if key.kind != Kind.STRIP and key not in _OF_THE_FILE:
-            agrees &= self._alike.setdefault(key, packet.body_checksum) == packet.body_checksum
-        check_same_scene(agrees)
+    def expect_tag(self, segment: int, tag: int) -> None:
+        """Refuse any packet of a segment, seen or still to be read, that has another tag."""
+        self._agreement.expect(segment, tag)
 
     def _find(self, key: Key) -> Located | None:
         """Every share is asked for a shared packet, so that one of another scene is noticed."""
+        if not self._shares:
+            raise OptionError("the stream is closed, or none was given")
         found = None
         for share in self._shares:
             if packet := share.find(key):
-                self._admit(packet)
+                self._agreement.admit(packet)
                 found = found or packet
                 if key.kind == Kind.STRIP:
                     break
@@ -143,7 +158,7 @@ class PacketSet:
     def whole(self, key: Key) -> memoryview:
         """A packet with its lead."""
         if not (packet := self._find(key)):
-            raise IncompleteError("a packet of the stream is damaged")
+            raise IncompleteError(f"the stream is damaged in layer {key.layer} of segment {key.segment}")
         return view(packet.data, packet.start, packet.end)
 
     def bodies(self, keys: Iterable[Key]) -> list[memoryview]:
@@ -212,12 +227,7 @@ class PacketSet:
         for share in self._shares:
             if isinstance(share.data, RangedFile):
                 share.data.close()
-            share.data, share.index, share.spans = b"", None, {}
-
-
-def check_same_scene(condition: bool) -> None:
-    if not condition:
-        raise StreamError("these packets come from different scenes, or from different codings of one")
+        self._shares = []
 
 
 def _no_header(start: bytes, has_packets: bool) -> StreamError:

@@ -3,10 +3,10 @@
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import groupby
 from typing import Annotated
 
 import msgspec
+import numpy as np
 
 from ..base.buffers import Bytes
 from ..base.ranged import Readable, Span, view
@@ -29,7 +29,10 @@ from .parity import RUN_BYTES, mend, protect, rows_of
 COPY_SHARE = 1 / 512  # of the packets' bytes
 MAX_COPY_BYTES = 1 << 20
 _FOOTER = struct.Struct("<I")  # the size of the whole INDEX packet, which it ends
-_FIXED_BYTES = lead_size(PARITY_KEY) + lead_size(INDEX_KEY) + _FOOTER.size + 20
+_CHECKSUM = np.dtype("<u4")
+_FIXED_BYTES = (
+    lead_size(PARITY_KEY) + lead_size(INDEX_KEY) + _FOOTER.size + 24
+)  # and two checksums, and msgpack's own
 _ENTRY_BYTES = 13  # at most, for a packet that stands alone in the index
 _Size = Annotated[int, msgspec.Meta(ge=1)]
 
@@ -43,10 +46,14 @@ class _Run(msgspec.Struct, array_like=True):
     strip: Count
     sizes: list[_Size]
 
+    @property
+    def stop(self) -> int:
+        return self.strip + len(self.sizes)
+
 
 class _Table(msgspec.Struct, array_like=True):
     period: Annotated[int, msgspec.Meta(ge=1, le=MAX_COPY_BYTES)]
-    checksums: list[int]
+    checksums: bytes
     runs: list[_Run]
 
 
@@ -54,8 +61,8 @@ def _is_shared(key: Key) -> bool:
     return key.kind != Kind.STRIP
 
 
-def _period(shared: int, total: int) -> int:
-    return shared if shared <= min(total * COPY_SHARE, MAX_COPY_BYTES) else min(shared, RUN_BYTES)
+def _most_copied(total: int) -> int:
+    return min(int(total * COPY_SHARE), MAX_COPY_BYTES)
 
 
 def trailer_bound(packets: int, shared: int, total: int) -> int:
@@ -63,29 +70,48 @@ def trailer_bound(packets: int, shared: int, total: int) -> int:
 
     It never falls as they rise. A file of one strip has no trailer, and one with margins may pass this.
     """
-    period = min(shared, max(RUN_BYTES, int(min(total * COPY_SHARE, MAX_COPY_BYTES))))
-    return _FIXED_BYTES + period + 5 * (shared // RUN_BYTES) + _ENTRY_BYTES * packets
+    period = min(shared, max(RUN_BYTES, _most_copied(total)))
+    return _FIXED_BYTES + period + _CHECKSUM.itemsize * (shared // RUN_BYTES) + _ENTRY_BYTES * packets
+
+
+def _layout(sizes: Mapping[Key, int]) -> tuple[int, int, list[_Run]] | None:
+    """The bytes that are shared, the parity's period and the index's runs. None if there is no trailer."""
+    if len({(key.segment, key.strip) for key in sizes if not _is_shared(key)}) < 2:
+        return None
+    shared = sum(size for key, size in sizes.items() if _is_shared(key))
+    period = min(shared, RUN_BYTES) if shared > _most_copied(sum(sizes.values())) else shared
+    if (
+        MARGINS_KEY in sizes or not shared
+    ):  # they may stand last, where one run could reach a short parity too
+        period = max(period, RUN_BYTES)
+    runs: list[_Run] = []
+    for key in sorted(sizes):
+        if not runs or key != (runs[-1].layer, runs[-1].segment, runs[-1].kind, runs[-1].stop):
+            runs.append(_Run(key.layer, key.segment, int(key.kind), key.strip, []))
+        runs[-1].sizes.append(sizes[key])
+    return shared, period, runs
+
+
+def trailer_size(sizes: Mapping[Key, int]) -> int:
+    if not (layout := _layout(sizes)):
+        return 0
+    shared, period, runs = layout
+    checksums = bytes(_CHECKSUM.itemsize * (-(-shared // period) + 1))
+    return len(_packets(bytes(period), _Table(period, checksums, runs)))
 
 
 def trailer(sizes: Mapping[Key, int], read: Callable[[Key], Bytes]) -> bytes:
     """What follows these packets in a file. `read` gives a shared one whole, with its lead."""
-    if len({(key.segment, key.strip) for key in sizes if not _is_shared(key)}) < 2:
+    if not (layout := _layout(sizes)):
         return b""
-    keys = sorted(sizes)
-    shared = list(filter(_is_shared, keys))
-    size = sum(sizes[key] for key in shared)
-    period = _period(size, sum(sizes.values()))
-    if MARGINS_KEY in sizes or not size:  # they may stand last, where one run could reach a short parity too
-        period = max(period, RUN_BYTES)
-    parity, checksums = protect(rows_of(map(read, shared), size, period), period)
-    runs = []
-    for _, group in groupby(enumerate(keys), lambda each: (*each[1][:3], each[1].strip - each[0])):
-        own = [key for _, key in group]
-        runs.append(
-            _Run(own[0].layer, own[0].segment, own[0].kind, own[0].strip, [sizes[key] for key in own])
-        )
-    table = msgspec.msgpack.encode(_Table(period, checksums, runs))
-    index = table + _FOOTER.pack(lead_size(INDEX_KEY) + len(table) + _FOOTER.size)
+    shared, period, runs = layout
+    parity, checksums = protect(rows_of(map(read, sorted(filter(_is_shared, sizes))), shared, period), period)
+    return _packets(parity, _Table(period, np.array(checksums, _CHECKSUM).tobytes(), runs))
+
+
+def _packets(parity: bytes, table: _Table) -> bytes:
+    packed = msgspec.msgpack.encode(table)
+    index = packed + _FOOTER.pack(lead_size(INDEX_KEY) + len(packed) + _FOOTER.size)
     return bytes(Packet(PARITY_KEY, parity, version=2)) + bytes(Packet(INDEX_KEY, index, version=2))
 
 
@@ -155,7 +181,10 @@ class Index:
         period = self._table.period
         spans = [*(self.spans[key] for key in self._offsets), (self._parity, self._parity + period)]
         rows = rows_of((view(self._data, *span) for span in spans), self._shared, period)
-        return mend(rows, period, self._table.checksums)
+        packed = self._table.checksums
+        return mend(
+            rows, period, np.frombuffer(packed, _CHECKSUM, len(packed) // _CHECKSUM.itemsize).tolist()
+        )
 
     def mended(self, key: Key) -> bytes | None:
         """A shared packet, as the parity says that it was."""

@@ -11,12 +11,12 @@ from ...common.base.hashing import model_hash
 from ...common.base.ranged import Source, StorageOptions
 from ...common.base.threads import Workers
 from ...common.container.models import shipped_names
-from ...common.container.packets import MAX_LAYERS, MODEL_KEY, Key
+from ...common.container.packets import MAX_LAYERS, MODEL_KEY
 from ...common.container.tiling import Strip
 from ...common.cube.interleave import AXES, empty_cube
 from ...common.cube.nodata import missing_sample
 from ...common.errors import ModelError, OptionError, OutputError
-from .contents import Contents, Coverage
+from .contents import Contents
 from .selection import Bands, Lines, Selection
 
 if TYPE_CHECKING:
@@ -78,11 +78,8 @@ class Stream(Contents):
         return len(shared), decoder
 
     def _jobs(self, selection: Selection, partial: bool) -> Iterator[_Job]:
-        def keys_of(each: tuple[Coverage, Strip | None]) -> list[Key]:
-            return self.keys_of(each[1], each[0].layers) if each[1] else []
-
         step = max(_FILL_VALUES // (selection.shape[1] * selection.shape[2]), 1)
-        for run, strip in self.packets.fetching(self.runs(selection.lines, selection.layers), keys_of):
+        for run, strip in self.fetched_runs(selection.lines, selection.layers):
             layers, decoder = self._decoder(strip.segment, selection.layers) if strip else (0, None)
             bodies = self.packets.bodies(map(strip.key, range(layers))) if strip else []
             if not partial:

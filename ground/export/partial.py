@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from ...common.container.packets import Layer
 from ...common.cube.fields import braced
 from ...common.cube.georeference import map_fields
 from ...common.formats.envi import Layout
-from ..decoder.contents import Coverage
+from ..decoder.contents import Coverage, merged
 from ..decoder.selection import Selection
 from ..decoder.stream import Stream
 from .envi import write_envi
@@ -32,12 +32,7 @@ class Gaps:
 
     @classmethod
     def of(cls, stream: Stream, selection: Selection) -> "Gaps":
-        runs: list[Coverage] = []
-        for run in stream.coverage(selection.lines, selection.layers):
-            if runs and (runs[-1].layers, runs[-1].expected) == (run.layers, run.expected):
-                runs[-1] = replace(run, lines=range(runs[-1].lines.start, run.lines.stop))
-            else:
-                runs.append(run)
+        runs = merged(stream.coverage(selection.lines, selection.layers))
         return cls(runs, selection.is_whole and stream.lacks_margins(), stream.layer_names())
 
     def __bool__(self) -> bool:

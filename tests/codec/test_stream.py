@@ -1,15 +1,16 @@
 """Parts of streams, damaged streams and shares."""
 
+import io
 import random
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from cubelink.common import IncompleteError, ModelError, OutputError, StreamError
+from cubelink.common import IncompleteError, InputError, ModelError, OptionError, OutputError, StreamError
 from cubelink.common.container.extent import End
 from cubelink.common.container.header import Header
-from cubelink.common.container.packets import MODEL_KEY, SCENE_KEY, Key, Kind, Layer, Packet, scan
+from cubelink.common.container.packets import MODEL_KEY, SCENE_KEY, Key, Kind, Packet, scan
 from cubelink.ground import Stream, decode
 from cubelink.onboard import encode
 
@@ -69,7 +70,7 @@ def test_any_damaged_byte_is_seen():
 
 def test_a_lost_packet_costs_only_its_strip(whole):
     packets = pieces(DATA)
-    del packets[Key(Layer.RESIDUAL, 1, Kind.STRIP, 0)], packets[Key(Layer.PREVIEW, 2, Kind.STRIP, 1)]
+    del packets[Key(2, 1, Kind.STRIP, 0)], packets[Key(0, 2, Kind.STRIP, 1)]
     stream = Stream(b"".join(packets.values()))
     assert [run.layers for run in stream.coverage()] == [3, 3, 2, 3, 3, 0, 3]
     cube = stream.read(partial=True)
@@ -139,3 +140,58 @@ def test_a_scene_that_ended_early_has_its_true_length_and_says_so(whole):
     stream = Stream(with_header(DATA, shape=(1000, 20, 4)), bytes(End(111).packet(0)))
     np.testing.assert_array_equal(stream.read(), whole)
     assert stream.header.fields["cubelink cut"] == "lines 0:111 of 1000"
+
+
+@pytest.mark.parametrize(
+    ("given", "part"),
+    [
+        ({"lines": [0, 16]}, np.s_[:16]),
+        ({"lines": np.array([3, 40]), "samples": (4, 9)}, np.s_[3:40, 4:9]),
+        ({"lines": (None, 5), "samples": slice(-2, None)}, np.s_[:5, -2:]),
+        ({"lines": 7, "bands": 3}, np.s_[7:8, :, 3:]),
+        ({"bands": np.int64(0)}, np.s_[:, :, :1]),
+    ],
+)
+def test_a_part_may_be_named_as_users_would(whole, given, part):
+    np.testing.assert_array_equal(decode(DATA, **given), whole[part], strict=True)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"lines": "0:16"},
+        {"lines": [0, 1, 2]},
+        {"lines": (0.5, 3)},
+        {"samples": (5, 21)},
+        {"bands": "3"},
+        {"bands": 1.5},
+        {"bands": [True, False, False, True]},
+    ],
+    ids=str,
+)
+def test_a_part_that_makes_no_sense_is_named(given):
+    with pytest.raises(OptionError, match=next(iter(given))):
+        decode(DATA, **given)
+
+
+def test_file_objects(whole, tmp_path):
+    class Trickle(io.BytesIO):
+        def read(self, size=-1):
+            return super().read(min(size, 100))
+
+    class Pipe(io.BytesIO):
+        def seekable(self):
+            return False
+
+    for file in io.BytesIO(DATA), Trickle(DATA), Pipe(DATA):
+        np.testing.assert_array_equal(decode(file), whole)
+        assert not file.closed
+    with pytest.raises(InputError, match="opened with 'rb'"):
+        decode(io.StringIO("CLK"))
+
+
+def test_a_few_bytes_never_make_a_huge_cube():
+    header = pieces(with_header(DATA, shape=(10**6, 1, 1), strip_lines=1, segment_strips=1))[SCENE_KEY]
+    assert len(list(Stream(header).strips(partial=True))) == 1
+    with pytest.raises(OutputError, match="400,000,000 bytes of no-data"):
+        decode(pieces(with_header(DATA, shape=(1000, 1000, 200)))[SCENE_KEY], partial=True)

@@ -2,10 +2,11 @@ import json
 
 import numpy as np
 import pytest
+import rasterio
 from spectral.io import envi
 
 from cubelink.common import IncompleteError, OptionError, OutputError
-from cubelink.common.container.packets import MARGINS_KEY, Kind, Layer, scan
+from cubelink.common.container.packets import MARGINS_KEY, Kind, scan
 from cubelink.common.fidelity import Fidelity
 from cubelink.common.files import open_scene
 from cubelink.ground import decode
@@ -77,6 +78,14 @@ def test_lines_and_bands(tmp_path, make_envi, encoded, cube, interleave):
     assert (image.bands.centers, sum(done)) == ([5, 1], 37)
 
 
+def test_a_crop_across_the_track_keeps_its_place(tmp_path, make_envi, encoded, cube):
+    header = make_envi(cube, fields="map info = {UTM, 1, 1, 500000, 4400000, 30, 20, 16, North, WGS-84}")
+    decode_file(encoded(header), tmp_path / "b.tif", lines=(2, 9), samples=(5, 12))
+    with rasterio.open(tmp_path / "b.tif") as image:
+        np.testing.assert_array_equal(image.read().transpose(1, 2, 0), cube[2:9, 5:12])
+        assert image.xy(0, 0, offset="ul") == (500150, 4399960)
+
+
 @pytest.mark.parametrize(
     ("part", "cause"),
     [
@@ -103,8 +112,8 @@ def test_a_preview_needs_only_its_layer(tmp_path, make_envi, encoded, cube):
 def test_an_incomplete_cube_is_named_masked_and_reported(tmp_path, make_envi, encoded, pines, listing):
     cube = pines[:, :, :8].repeat(4, axis=0)
     stream = encoded(make_envi(cube))
-    lost = open_stream(stream).header.strips(0)[0]
-    kept = keep(stream, lambda key: key != (Layer.RESIDUAL, 0, Kind.STRIP, 0))
+    lost = open_stream(stream).tiling.strip(0, 0).lines
+    kept = keep(stream, lambda key: key != (2, 0, Kind.STRIP, 0))
     before = listing()
     with pytest.raises(IncompleteError, match=f"{len(lost)} of 580 lines lack a layer"):
         decode_file(kept, tmp_path / "b.hdr")

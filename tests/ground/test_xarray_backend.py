@@ -1,27 +1,22 @@
+import io
+import os
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 import xarray as xr
-from distributed import Client, LocalCluster
 
 from cubelink.common import IncompleteError, InputError
 from cubelink.common.sample import sample_path
-from cubelink.ground import Stream
+from cubelink.ground import Stream, random_access
 from cubelink.ground.decoder.strip import SegmentDecoder
-from cubelink.onboard import encode
 from cubelink.onboard.files import encode_file
 
 FIELDS = (
     "wavelength = {650, 680, 660, 700}\nwavelength units = Nanometers\nsensor type = AVIRIS\n"
     "map info = {UTM, 1, 1, 500000, 4400000, 30, 20, 16, North, WGS-84}\n"
 )
-
-
-@pytest.fixture(scope="module")
-def long(pines):
-    """Of several segments."""
-    return np.pad(pines[:, :, 20:24], ((0, 2300), (0, 0), (0, 0)), "symmetric")
 
 
 @pytest.fixture
@@ -63,9 +58,15 @@ def test_no_data_and_gains_follow_xarray(encoded, long):
     np.testing.assert_array_equal(xr.open_dataset(path, mask_and_scale=False).cube, holed, strict=True)
 
 
-def test_only_the_strips_that_are_indexed_are_decoded(encoded, long, monkeypatch):
-    decoded, decode = [], SegmentDecoder.decode
-    monkeypatch.setattr(SegmentDecoder, "decode", lambda *given: decoded.append(1) or decode(*given))
+@pytest.fixture
+def decoded(monkeypatch):
+    """An item for each strip that is decoded."""
+    calls, decode = [], SegmentDecoder.decode
+    monkeypatch.setattr(SegmentDecoder, "decode", lambda *given: calls.append(1) or decode(*given))
+    return calls
+
+
+def test_only_the_strips_that_are_indexed_are_decoded(encoded, long, decoded):
     cube = xr.open_dataset(encoded(long)).cube
     assert not decoded
     np.testing.assert_array_equal(cube[130:146], long[130:146])
@@ -94,15 +95,39 @@ def test_a_replaced_file_is_noticed(encoded, long):
         copy.load()
 
 
-def test_an_archive_on_a_cluster_of_processes(tmp_path, long):
-    paths = [tmp_path / f"{number}.clk" for number in range(2)]
-    for number, path in enumerate(paths):
-        path.write_bytes(encode(long + number))
-    places = dict(host="127.0.0.1", dashboard_address=None, local_directory=tmp_path)
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **places) as cluster,
-        Client(cluster),
-    ):
-        archive = xr.open_mfdataset(paths, chunks={}, combine="nested", concat_dim="scene")
-        assert len(archive.chunks["y"]) == Stream(paths[0]).header.segments > 1
-        np.testing.assert_array_equal(archive.cube.compute(), [long, long + 1], strict=True)
+@pytest.mark.parametrize("chunks", [None, {}])
+def test_a_loop_over_bands_or_pixels_decodes_each_strip_once(encoded, long, decoded, chunks):
+    path = encoded(long[:300])
+    cube = xr.open_dataset(path, chunks=chunks).cube
+    np.testing.assert_array_equal(cube[130, 7], long[130, 7])
+    assert len(decoded) == 1
+    for band in range(4):
+        values = cube[:, :, band].values
+        np.testing.assert_array_equal(values, long[:300, :, band])
+        values[:] = 0
+    np.testing.assert_array_equal(cube[130, 7], long[130, 7])
+    assert len(decoded) == len(list(Stream(path).tiling.strips_of(range(300))))
+
+
+def test_a_cube_beyond_the_cache_keeps_the_bands_nearby(encoded, long, decoded, monkeypatch):
+    monkeypatch.setattr(random_access, "CACHE_BYTES", long[:400, :, :2].nbytes)
+    cube = xr.open_dataset(encoded(long[:300])).cube
+    counts = [len(decoded) for band in range(4) if np.array_equal(cube[:, :, band], long[:300, :, band])]
+    assert counts == [counts[0], counts[0], 2 * counts[0], 2 * counts[0]]
+
+
+def test_the_usual_options_and_sources(encoded, long):
+    path = encoded(long[:9])
+    for options in {"decode_times": False}, {"decode_coords": "all"}, {"decode_cf": False}:
+        np.testing.assert_array_equal(xr.open_dataset(path, **options).cube, long[:9])
+    with path.open("rb") as file:
+        for source in file, io.BytesIO(path.read_bytes()), path.read_bytes():
+            np.testing.assert_array_equal(xr.open_dataset(source).cube[3], long[3])
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/maps"), reason="it needs the list of mapped files")
+def test_closing_lets_go_of_the_file(encoded, long):
+    path, maps = encoded(long[:9]), Path("/proc/self/maps")
+    with xr.open_dataset(path) as dataset:
+        assert dataset.cube[0, 0, 0] == long[0, 0, 0] and str(path) in maps.read_text()
+    assert str(path) not in maps.read_text()
