@@ -5,8 +5,9 @@ import mmap
 import os
 import re
 import threading
+import weakref
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -32,8 +33,9 @@ _URL = re.compile(r"[a-z][a-z0-9+.-]+(://|::.*://)", re.IGNORECASE)
 class RangedFile:
     """A file that is asked only for the ranges that are used. It keeps the last few."""
 
-    def __init__(self, file: Any, name: str, close: Callable[[], None] = lambda: None) -> None:
-        self._file, self._name, self.close = file, name, close
+    def __init__(self, file: Any, name: str, is_own: bool) -> None:
+        self._file, self._name = file, name
+        self.close = weakref.finalize(self, file.close) if is_own else lambda: None
         self._kept: deque[tuple[int, memoryview]] = deque(maxlen=_KEPT_RANGES)
         self._lock = threading.RLock()
         with foreign_errors(name):
@@ -139,13 +141,17 @@ def name_of(source: object) -> str:
     return next((name for name in names if isinstance(name, str)), "the stream")
 
 
-def open_bytes(source: Source, storage_options: StorageOptions = None) -> Buffer | RangedFile:
+def open_bytes(source: Source, storage_options: StorageOptions, mapped: bool) -> Buffer | RangedFile:
+    """A `mapped` file is quicker. The other way uses bounded memory, and survives the file's being cut."""
     if isinstance(source, Buffer):
         return source
     if isinstance(source, Bytes):
         return bytes(source)
     if path := local_path(source):
         check_file(path)
+        if not mapped:
+            with reading(path):
+                return RangedFile(path.open("rb", buffering=0), str(path), is_own=True)
         with reading(path), path.open("rb") as file:
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if file.peek(1) else b""
     name, given = name_of(source), source
@@ -163,7 +169,7 @@ def open_bytes(source: Source, storage_options: StorageOptions = None) -> Buffer
     with foreign_errors(name):
         if not (hasattr(opened, "seek") and getattr(opened, "seekable", lambda: True)()):
             return bytes(opened.read())  # a pipe, or a server that gives no size
-    return RangedFile(opened, name) if source is given else RangedFile(opened, name, opened.close)
+    return RangedFile(opened, name, is_own=source is not given)
 
 
 def _open_url(source: Any, storage_options: StorageOptions) -> IO[bytes]:

@@ -107,11 +107,13 @@ def _packet(data: bytes | memoryview, key: Key) -> Located | None:
 class PacketSet:
     """A packet is read and checked only when it is asked for."""
 
-    def __init__(self, *sources: Source, storage_options: StorageOptions = None) -> None:
+    def __init__(self, *sources: Source, storage_options: StorageOptions = None, mapped: bool = True) -> None:
         self.paths = list(filter(None, map(local_path, sources)))
         self._agreement = _Agreement()
         self._intact: dict[Key, bool] = {}
-        self._shares = [_Share(open_bytes(source, storage_options), self._agreement) for source in sources]
+        self._shares = [
+            _Share(open_bytes(source, storage_options, mapped), self._agreement) for source in sources
+        ]
         # Of each packet that is listed, with its lead. It may turn out to be damaged.
         self.sizes = {
             key: spans[0][1] - spans[0][0] for share in self._shares for key, spans in share.spans.items()

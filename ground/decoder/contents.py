@@ -75,8 +75,8 @@ class Summary:
 class Contents:
     """One scene's packets, in any order, from one or more buffers, files or URLs."""
 
-    def __init__(self, *sources: Source, storage_options: StorageOptions = None) -> None:
-        self.packets = PacketSet(*sources, storage_options=storage_options)
+    def __init__(self, *sources: Source, storage_options: StorageOptions = None, mapped: bool = True) -> None:
+        self.packets = PacketSet(*sources, storage_options=storage_options, mapped=mapped)
         self._segment_headers: dict[int, SegmentHeader | None] = {}
         self.coded_header = header = self._with_length(Header.unpack(self.packets.body(SCENE_KEY) or b""))
         self.tiling, self.cut = header.tiling, self._read_cut()

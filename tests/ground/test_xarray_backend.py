@@ -105,6 +105,7 @@ def test_a_loop_over_bands_or_pixels_decodes_each_strip_once(encoded, long, deco
         values = cube[:, :, band].values
         np.testing.assert_array_equal(values, long[:300, :, band])
         values[:] = 0
+    cube[:64].values[:] = 0
     np.testing.assert_array_equal(cube[130, 7], long[130, 7])
     assert len(decoded) == len(list(Stream(path).tiling.strips_of(range(300))))
 
