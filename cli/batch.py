@@ -19,11 +19,18 @@ def names_folder(target: str) -> bool:
     return target.endswith(("/", os.sep)) or os.path.isdir(target)
 
 
+def holds_cubes(source: Path) -> bool:
+    """Whether it is a folder of inputs. A Zarr store is one input."""
+    from ..common.formats import is_store
+
+    return source.is_dir() and not is_store(source)
+
+
 def files_in(sources: Sequence[Path], suffixes: Sequence[str]) -> list[Path]:
     """The files, with each folder replaced by those in it that have one of the suffixes."""
     files = []
     for source in sources:
-        if not source.is_dir():
+        if not holds_cubes(source):
             files.append(source)
             continue
         found = [path for path in source.iterdir() if path.suffix.lower() in suffixes and path.name[0] != "."]

@@ -8,14 +8,16 @@ from typer import Argument
 
 from ..common.errors import OptionError
 from . import options
-from .batch import files_in, names_folder, run_batch
+from .batch import files_in, holds_cubes, names_folder, run_batch
 from .console import describe_size, progress_bar, say, warn
 
 
 def encode(
     sources: Annotated[
         list[Path],
-        Argument(metavar="IN...", help="Cubes: ENVI, GeoTIFF, NetCDF, HDF5, .mat, .lan or .npy. Or folders."),
+        Argument(
+            metavar="IN...", help="Cubes: ENVI, GeoTIFF, NetCDF, HDF5, Zarr, .mat, .lan, .npy. Or folders."
+        ),
     ],
     target: Annotated[str, Argument(metavar="OUT", help="OUT.clk, or DIR/ for a stream of each cube.")],
     rate: options.Rate = None,
@@ -40,7 +42,7 @@ def encode(
     choice = Choice(variable, axes)
 
     def encode_one(source: Path, stream: Path) -> bool:
-        scene = open_scene(source, nodata, choice)
+        scene = open_scene(source, nodata, choice, scratch=stream.parent)
         with progress_bar(f"encoding {source.name}", len(scene.cube)) as advance:
             size = encode_scene(scene, source, stream, settings, force, advance)
         say(f"{stream}: {describe_size(size, scene.cube.size, scene.cube.itemsize)}")
@@ -53,7 +55,7 @@ def encode(
         cubes = files_in(sources, CUBE_SUFFIXES)
         run_batch(cubes, Path(target), ".clk", encode_one, lambda source: scene_files(source)[-1])
         return
-    if len(sources) > 1 or sources[0].is_dir():
+    if len(sources) > 1 or holds_cubes(sources[0]):
         raise OptionError(f"several cubes go into a folder, and {target} is none. Name one last, as in out/.")
     # `encode *.hdr --force` must not write a stream over the second cube.
     if Path(target).suffix.lower() in (*CUBE_SUFFIXES, *DATA_SUFFIXES):

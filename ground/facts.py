@@ -9,8 +9,8 @@ from ..common.base.ranged import Source, StorageOptions, local_path
 from ..common.container.packets import MAX_LAYERS, Kind
 from ..common.container.segment_header import MODEL_PATTERN, SegmentHeader
 from ..common.fidelity import Mode
-from ..common.files import Choice, is_stream, open_scene, scene_files
-from ..common.formats import FORMATS
+from ..common.files import Choice, is_stream, open_scene
+from ..common.formats import format_of
 from .cut import layer_rates
 from .decoder.selection import Selection
 from .decoder.stream import Stream
@@ -28,7 +28,7 @@ def describe(
             return describe_stream(stream)
     scene = open_scene(path, None, choice)
     return {
-        "format": "ENVI" if len(scene_files(path)) > 1 else FORMATS[path.suffix.lower()].name,
+        "format": kind.name if (kind := format_of(path)) else "ENVI",
         **_layout(scene.cube.shape, scene.cube.dtype, scene.interleave, scene.nodata),
         "fields": scene.fields,
     }

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -13,7 +12,7 @@ from ..common.container.packets import Key, Packet
 from ..common.container.trailer import trailer
 from ..common.cube.scene import Scene
 from ..common.files import Choice, open_scene, scene_files
-from ..common.formats.lazy import reading_ahead
+from ..common.formats.lazy import check_unchanged, stamp_of
 from .encoder.pipeline import encode_packets
 from .settings import Settings
 
@@ -31,7 +30,7 @@ def encode_file(
     choice: Choice | None = None,
 ) -> int:
     """Encode a cube's file into a .clk file, and return its size. No settings means lossless."""
-    scene = open_scene(source, nodata, choice)
+    scene = open_scene(source, nodata, choice, scratch=Path(target).parent)
     return encode_scene(scene, source, target, settings or Settings(), force, progress)
 
 
@@ -45,12 +44,11 @@ def encode_scene(
 ) -> int:
     """The same for a scene that has been opened from `source`."""
     inputs = scene_files(source) + ([settings.model] if settings.model else [])
-    with (
-        naming(source),
-        atomic_outputs([Path(target)], force=force, inputs=inputs) as (output,),
-        reading_ahead(scene.cube) as cube,
-    ):
-        return _write_sorted(encode_packets(replace(scene, cube=cube), settings, progress), output)
+    stamps = list(map(stamp_of, inputs))
+    with naming(source), atomic_outputs([Path(target)], force=force, inputs=inputs) as (output,):
+        size = _write_sorted(encode_packets(scene, settings, progress), output)
+        check_unchanged(list(map(stamp_of, inputs)), stamps)
+    return size
 
 
 def _write_sorted(packets: Iterable[Packet], output: Output) -> int:

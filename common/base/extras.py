@@ -17,6 +17,7 @@ _EXTRAS = {
     "tifffile": "ddsr",
     "torch": "ddsr",
     "waitress": "web",
+    "zarr": "zarr",
 }
 
 

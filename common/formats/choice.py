@@ -1,5 +1,6 @@
 """Which array of a file is the cube, and which of its axes is which."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
@@ -10,17 +11,11 @@ from ..errors import InputError, OptionError
 
 NAMES = ("lines", "samples", "bands")
 Axes = tuple[int, ...]  # for each axis of an array, its place in NAMES
-_LABELS = {
-    label: role
-    for role, labels in enumerate(
-        (
-            "line,row,y,ortho y,lat,latitude,northing,downtrack,along track,number of line,number of scan",
-            "sample,col,column,x,ortho x,lon,longitude,easting,crosstrack,pixels per line,pixels per scan",
-            "band,wavelength,wl,channel,number of band",
-        )
-    )
-    for label in labels.split(",")
-}
+_LABELS = (
+    r"(number of )?(line|scan)|row|(ortho |n)?y(dim)?|r?lat|latitude|northing|downtrack|along track",
+    r"sample|col|column|(ortho |n)?x(dim)?|r?lon|longitude|easting|crosstrack|pixel(s per (line|scan))?",
+    r"(.* )?(band|wavelength|wl|channel)( .*)?",
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +32,7 @@ class Choice:
         if self.axes is None:
             return None
         words = self.axes.lower().replace(",", " ").split()
-        roles = AXES.get("".join(words)) or tuple(_role(word) for word in words)
+        roles = AXES.get("".join(words)) or tuple(role_of(word) for word in words)
         if len(roles) != 3 or set(roles) != {0, 1, 2}:
             raise OptionError(f"--axes takes lines,samples,bands in any order, and not {self.axes!r}")
         return tuple(role or 0 for role in roles)
@@ -48,15 +43,16 @@ class Choice:
                 raise OptionError(f"--{option} does not apply to {file}, whose layout is not in doubt")
 
 
-def _role(label: str) -> int | None:
-    return _LABELS.get(canonical(label).removesuffix("s"))
+def role_of(label: str) -> int | None:
+    """The place in NAMES of an axis that has this name."""
+    name = canonical(label).removesuffix("s")
+    return next((role for role, pattern in enumerate(_LABELS) if re.fullmatch(pattern, name)), None)
 
 
 def find_axes(
-    name: str, shape: Sequence[int], labels: Sequence[str], band_counts: set[int], usual: Axes | None
+    name: str, shape: Sequence[int], roles: Sequence[int | None], band_counts: set[int], usual: Axes | None
 ) -> Axes:
-    """The one order that fits the axes' labels and the number of wavelengths, or else the usual one."""
-    roles = [_role(label) for label in labels]
+    """The one order that fits the axes' known roles and the number of wavelengths, or else the usual one."""
     orders: list[Axes] = list(permutations(range(3)))
     orders = [
         o for o in orders if all(role in (None, at) for role, at in zip(roles, o, strict=True))

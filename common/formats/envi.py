@@ -24,6 +24,8 @@ from ..errors import InputError
 DATA_SUFFIXES = tuple(f".{suffix}" for suffix in (*envi.KNOWN_EXTS, *INTERLEAVES))
 LAYOUT_KEYS = ("samples", "lines", "bands", "header offset", "data type", "interleave", "byte order")
 _SIGNATURE = re.compile(r"^[ \t]*ENVI\b.*", re.IGNORECASE | re.MULTILINE)
+_LONGEST_ROW = 9000  # bytes: GDAL stops reading a header at a line of over 10,000
+_PIECE = re.compile(r".{1,2000}$|.{1,2000},|.{1,2000} |.{2000}")  # a character takes up to four bytes
 _OPENING = re.compile(r"[\w ]+=\s*\{")
 
 
@@ -92,13 +94,24 @@ def format_header(layout: Layout, fields: dict[str, str]) -> bytes:
 def _rows(key: str, value: str) -> list[str]:
     """A field's text. One from a stream that would read back as other fields is made a comment."""
     if key == COMMENTS:
-        return [row if row.startswith(";") else f"; {row}" for row in value.splitlines()]
+        rows = (piece for row in value.splitlines() for piece in _wrapped(row))
+        return [row if row.startswith(";") else f"; {row}" for row in rows]
+    pieces = [piece for row in value.split("\n") for piece in _wrapped(row)]
+    if len(pieces) > value.count("\n") + 1:
+        value = "\n".join(pieces) if value.startswith("{") else "{" + "\n".join(pieces) + "}"
     row = f"{key} = {value}"
     try:
         sound = list(_entries(row)) == [(key, value)] and "\r" not in row
     except InputError:
         sound = False
     return [row] if sound and canonical(key) not in LAYOUT_KEYS else _rows(COMMENTS, row)
+
+
+def _wrapped(row: str) -> list[str]:
+    """A row too long for GDAL, broken after a comma if there is one, or else at a space."""
+    if len(row.encode(errors="replace")) <= _LONGEST_ROW:
+        return [row]
+    return [piece.strip() for piece in _PIECE.findall(row) if piece.strip()]
 
 
 def _split_at_signature(text: str) -> tuple[str, str]:

@@ -1,5 +1,7 @@
 """HDF5 files, through h5py."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,16 +11,17 @@ import numpy as np
 
 from ..cube.scene import Scene
 from ..errors import InputError
-from .choice import Choice
 from .conventions import scene_of
-from .variables import Key, Variable
+from .lazy import Read
+from .request import Request
+from .variables import Variable
 
 # How HDF5 and NetCDF keep their dimensions, which says nothing of the scene.
 _PLUMBING = ("CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST", "_NCProperties", "_Netcdf4", "_nc3_strict")
 
 
-def read(path: Path, nodata: float | None, choice: Choice) -> Scene:
-    return scene_of(path, "HDF5", *contents(path), nodata, choice)
+def read(request: Request) -> Scene:
+    return scene_of(request, *contents(request.path))
 
 
 def contents(path: Path) -> tuple[list[Variable], dict[str, dict[str, Any]]]:
@@ -30,9 +33,9 @@ def contents(path: Path) -> tuple[list[Variable], dict[str, dict[str, Any]]]:
         if isinstance(item, h5py.Group):
             groups[name] = _attributes(item)
         elif isinstance(item, h5py.Dataset) and item.shape is not None and not _is_bare_dimension(item):
-            read = partial(_read, path, name)
+            opened = partial(_opened, path, name)
             variables.append(
-                Variable(name, item.shape, item.dtype, read, _dims(item), _attributes(item), item.chunks)
+                Variable(name, item.shape, item.dtype, opened, _dims(item), _attributes(item), item.chunks)
             )
 
     with _open(path) as file:
@@ -57,12 +60,14 @@ def check_self_contained(path: Path) -> None:
 
 
 def _open(path: Path) -> Any:
-    return h5py.File(path, "r", locking="best-effort")
+    return h5py.File(path, "r", locking="best-effort", rdcc_nbytes=0)  # whole chunks are read, and once
 
 
-def _read(path: Path, name: str, key: Key) -> np.ndarray:
+@contextmanager
+def _opened(path: Path, name: str) -> Iterator[Read]:
     with _open(path) as file:
-        return np.asarray(file[name][key])
+        dataset = file[name]
+        yield lambda box: np.asarray(dataset[box])
 
 
 def _attributes(item: Any) -> dict[str, Any]:

@@ -1,44 +1,72 @@
-"""A cube that is read from its file a run of lines at a time."""
+"""A cube that is read from its file a run of lines at a time, in bounded memory."""
 
 import math
+import os
+import threading
+import weakref
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from pathlib import Path
+from tempfile import SpooledTemporaryFile, gettempdir
 from typing import Any, cast
 
 import numpy as np
 
 from ..base.inputs import naming
-from ..cube.interleave import empty_cube
+from ..cube.interleave import AXES, empty_cube
 from ..cube.scene import check_dtype, check_shape
+from ..errors import InputError, OutputError
 from .choice import Axes
+from .request import Request
 from .signatures import blaming
 
-_LEAST_BYTES = 8 << 20  # of a read, which has to open the file
-_FEW_LINES = 32
-Read = Callable[[int, int], np.ndarray]
+_BOX_BYTES = 4 << 20  # of one read, unless a chunk is larger: it stays in the cache while it is turned
+_KEPT_BYTES = 16 << 20  # of a row of boxes that waits in memory; a larger one waits in a temporary file
+Box = tuple[slice, ...]
+Read = Callable[[Box], np.ndarray]
+Opener = Callable[[], AbstractContextManager[Read]]
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Three axes as a file holds them, from the slowest to the fastest."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    open: Opener
+    chunks: tuple[int, ...] | None = None  # of which the file gives only whole ones cheaply
 
 
 class LazyCube:
-    """It is indexed like an array of (lines, samples, bands), and `np.asarray` reads all of it."""
+    """It is indexed like an array of (lines, samples, bands), and `np.asarray` reads all of it.
+
+    The file is read in boxes of whole chunks. A row of boxes that a request ends in is kept for the next,
+    so that a pass inflates each chunk once, however tall it is.
+    """
 
     ndim = 3
 
-    def __init__(self, shape: tuple[int, ...], dtype: np.dtype, read: Read, step: int) -> None:
-        self.shape, self.dtype, self.itemsize = shape, dtype, dtype.itemsize
-        self.size = math.prod(shape)
+    def __init__(self, stored: Stored, axes: Axes, scratch: Path | None = None) -> None:
+        self._order = tuple(np.argsort(axes))
+        self.shape = tuple(stored.shape[at] for at in self._order)
+        self.dtype, self.itemsize = stored.dtype, stored.dtype.itemsize
+        self.size = math.prod(self.shape)
         self.nbytes = self.size * self.itemsize
-        self._read, self._step = read, step
-        self._least = _LEAST_BYTES * shape[0] // self.nbytes  # lines
-        # Whole chunks are read and the last run is kept, or each request would inflate its chunks anew.
-        self._kept = 0, np.empty((0, *shape[1:]), dtype)
+        self._open, self._axes, self._scratch = stored.open, axes, scratch
+        self._interleave = "bip" if axes[2] == 2 else "bil"  # the encoder wants each strip in one piece
+        chunks = stored.chunks or (1, 1, stored.shape[2])
+        self._box = self._grown([chunks[at] for at in self._order])
+        self._lock, self._kept_top = threading.Lock(), -1
+        self._kept: SpooledTemporaryFile[bytes] | None = None
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self[:], dtype, copy=copy)
+        return np.asarray(self[:], dtype)
 
     def __getitem__(self, key: Any) -> Any:
         first, *rest = key if isinstance(key, tuple) else (key,)
@@ -52,78 +80,112 @@ class LazyCube:
             return self._lines(lines.start, lines.start + len(lines))[:, *rest]
         return np.concatenate([self._lines(line, line + 1)[:, *rest].copy() for line in lines])
 
+    def _grown(self, chunk: list[int]) -> list[int]:
+        """The size of a box: a chunk grown along the file's fastest axes, and to more lines only if whole."""
+        box = list(map(min, chunk, self.shape))
+        for axis in (*(axis for axis in reversed(self._axes) if axis), 0):
+            fitting = max(1, _BOX_BYTES // (math.prod(box) * self.itemsize))
+            box[axis] = min(self.shape[axis], box[axis] * fitting)
+        return box
+
+    def _boxes(self, top: int) -> Iterator[Box]:
+        """Those of one row, in the file's order."""
+        starts = [[top], *(range(0, self.shape[axis], self._box[axis]) for axis in (1, 2))]
+        for corner in product(*(starts[axis] for axis in self._axes)):
+            yield tuple(
+                slice(corner[at], min(corner[at] + step, size))
+                for at, step, size in zip(self._order, self._box, self.shape, strict=True)
+            )
+
     def _lines(self, start: int, stop: int) -> np.ndarray:
-        first, kept = self._kept
-        parts = [kept[start - first : stop - first]] if 0 <= start - first < len(kept) else []
-        if (missing := start + sum(map(len, parts))) < stop:
-            first = missing - missing % self._step
-            last = max(stop, first + self._least)
-            kept = self._read(first, min(last + -last % self._step, len(self))).view()
-            kept.flags.writeable = False
-            self._kept = first, kept
-            parts.append(kept[missing - first : stop - first])
-        if len(parts) == 1 and parts[0].itemsize in parts[0].strides[1:]:
-            return parts[0]
-        # The encoder is slow on lines that lie closest in memory, as they do in MATLAB's order.
-        interleave = "bip" if parts and parts[0].strides[2] == self.itemsize else "bil"
-        lines, at = empty_cube((stop - start, *self.shape[1:]), self.dtype, interleave), 0
-        for part in parts:
-            _copy(part, lines[at : at + len(part)])
-            at += len(part)
+        lines, height = (
+            empty_cube((stop - start, *self.shape[1:]), self.dtype, self._interleave),
+            self._box[0],
+        )
+        with self._lock:
+            at = start + self._recall(lines, start)
+            if at < stop:
+                with self._open() as read:
+                    for top in range(at - at % height, stop, height):
+                        if start <= top and min(top + height, len(self)) <= stop:
+                            for box in self._boxes(top):
+                                lines[top - start : box[0].stop - start, *box[1:]] = self._read(read, box)
+                        else:
+                            self._keep(read, top)
+                            self._recall(lines[max(top - start, 0) :], max(top, start))
         return lines
 
+    def _read(self, read: Read, box: Box) -> np.ndarray:
+        return read(tuple(box[axis] for axis in self._axes)).transpose(self._order)
 
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    if source.strides[0] != source.itemsize or len(source) < _FEW_LINES:
-        target[:] = source
-        return
-    # Each band is turned within the cache. A row length of 2**n would crowd a few of its sets.
-    band = np.empty((source.shape[1], _FEW_LINES * (len(source) // _FEW_LINES + 1 | 1)), source.dtype)[
-        :, : len(source)
-    ]
-    for number in range(source.shape[2]):
-        band[:] = source[:, :, number].T
-        target[:, :, number] = band.T
+    def _keep(self, read: Read, top: int) -> None:
+        if self._kept is None:
+            self._kept = SpooledTemporaryFile(_KEPT_BYTES, dir=self._scratch)  # noqa: SIM115
+            weakref.finalize(self, self._kept.close)
+        self._kept_top = -1
+        self._kept.seek(0)
+        for box in self._boxes(top):
+            samples = np.ascontiguousarray(
+                self._read(read, box).transpose(AXES[self._interleave]), self.dtype
+            )
+            try:
+                self._kept.write(samples.data)
+                self._kept.flush()
+            except OSError as error:
+                folder = self._scratch or gettempdir()
+                raise OutputError(f"cannot unpack the cube's chunks in {folder}: {error.strerror}") from None
+        self._kept_top = top
+
+    def _recall(self, lines: np.ndarray, start: int) -> int:
+        """Fill the first lines from the row that is kept, and say how many it had."""
+        top, place = self._kept_top, 0
+        height = min(self._box[0], len(self) - top)
+        if self._kept is None or top < 0 or not top <= start < top + height:
+            return 0
+        count = min(len(lines), top + height - start)
+        for box in self._boxes(top) if count else ():
+            target = lines[:count, *box[1:]].transpose(AXES[self._interleave])
+            samples = np.empty(target.shape, self.dtype)
+            self._kept.seek(place + (start - top) * samples[0].nbytes)
+            self._kept.readinto(samples.data)
+            target[:] = samples
+            place += height * samples[0].nbytes
+        return count
 
 
-def lazy_cube(
-    path: Path, kind: str, shape: tuple[int, ...], dtype: np.dtype, read: Read, step: int = 1
-) -> np.ndarray:
-    """`read` gives lines of the file at `path`, whose chunks are `step` lines high."""
-    check_shape(*shape)
-    check_dtype(dtype)
+def lazy_cube(request: Request, stored: Stored, axes: Axes, descriptor: int | None = None) -> np.ndarray:
+    """It refuses to mix the samples of two versions of the file, which is at the request's path or open."""
+    check_shape(*(stored.shape[axes.index(role)] for role in range(3)))
+    check_dtype(stored.dtype)
+    stamp = partial(stamp_of, request.path if descriptor is None else descriptor)
+    first = stamp()
 
-    def read_or_explain(start: int, stop: int) -> np.ndarray:
-        with naming(path), blaming(path, kind):
-            return read(start, stop)
+    @contextmanager
+    def opened() -> Iterator[Read]:
+        with naming(request.path):
+            try:
+                with blaming(request.path, request.kind), stored.open() as read:
+                    yield read
+            finally:
+                check_unchanged(stamp(), first)
 
-    return cast(np.ndarray, LazyCube(shape, dtype, read_or_explain, step))
+    guarded = Stored(stored.shape, stored.dtype, opened, stored.chunks)
+    return cast(np.ndarray, LazyCube(guarded, axes, request.scratch))
+
+
+def stamp_of(file: Path | int) -> object:
+    try:
+        status = os.stat(file)
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def check_unchanged(stamp: object, first: object) -> None:
+    if stamp != first:
+        raise InputError("it was changed or cut while it was being read")
 
 
 def nearest_interleave(stored: Axes) -> str:
     """For axes that lie in memory in this order, from the slowest to the fastest."""
     return "bip" if stored[2] == 2 else "bil" if stored == (0, 2, 1) else "bsq"
-
-
-class _ReadAhead:
-    def __init__(self, cube: np.ndarray, pool: ThreadPoolExecutor) -> None:
-        self.shape, self.dtype = cube.shape, cube.dtype
-        self._cube, self._pool = cube, pool
-        self._next: tuple[slice, Future[np.ndarray]] | None = None
-
-    def __getitem__(self, run: slice) -> np.ndarray:
-        foreseen = self._next and self._next[0] == run
-        lines = self._next[1] if self._next and foreseen else self._read(run)
-        after = slice(run.stop, min(2 * run.stop - run.start, self.shape[0]))
-        self._next = after, self._read(after)
-        return lines.result()
-
-    def _read(self, run: slice) -> Future[np.ndarray]:
-        return self._pool.submit(lambda: self._cube[run])
-
-
-@contextmanager
-def reading_ahead(cube: np.ndarray) -> Iterator[np.ndarray]:
-    """For a reader of equal runs of lines: each is read from the file while the one before is used."""
-    with ThreadPoolExecutor(1) as pool:
-        yield cast(np.ndarray, _ReadAhead(cube, pool)) if isinstance(cube, LazyCube) else cube

@@ -16,12 +16,14 @@ import numpy as np
 
 from ..cube.scene import Scene
 from ..errors import InputError
-from .choice import Choice
 from .conventions import scene_of
 from .hdf5 import check_self_contained
-from .variables import Key, Variable
+from .lazy import Read
+from .request import Request
+from .variables import Variable
 
 LOCK = threading.RLock()  # the C library is not thread-safe
+_MARKS_MISSING = {"_FillValue", "missing_value", "valid_range", "valid_min", "valid_max"}
 
 
 @contextmanager
@@ -31,7 +33,8 @@ def _opened(path: Path) -> Iterator[Any]:
         yield dataset
 
 
-def read(path: Path, nodata: float | None, choice: Choice) -> Scene:
+def read(request: Request) -> Scene:
+    path = request.path
     if h5py.is_hdf5(path):
         check_self_contained(path)
     with _opened(path) as dataset:
@@ -40,7 +43,7 @@ def read(path: Path, nodata: float | None, choice: Choice) -> Scene:
         attributes = {group.path.strip("/"): _attributes(group) for group in groups}
         if dataset.data_model.startswith("NETCDF3"):
             _check_length(path, dataset.data_model, variables)
-    return scene_of(path, "NetCDF", _stack_bands(variables), attributes, nodata, choice)
+    return scene_of(request, _stack_bands(path, variables), attributes)
 
 
 def _check_length(path: Path, model: str, variables: list[Variable]) -> None:
@@ -68,34 +71,44 @@ def _variable(path: Path, group: Any, variable: Any) -> Variable:
     name, attributes = f"{group.path}/{variable.name}".lstrip("/"), _attributes(variable)
     dtype = np.dtype(object if isinstance(variable.datatype, netCDF4.VLType) else variable.dtype)
     dtype = dtype.newbyteorder("=")
-    if dtype.kind == "i" and str(attributes.get("_Unsigned")).lower() == "true":
-        dtype = np.dtype(f"u{dtype.itemsize}")
-        for key in {"_FillValue", "missing_value"} & set(attributes):
-            attributes[key] = np.asarray(attributes[key]).astype(dtype)
-    elif dtype.kind == "f" and not {"_FillValue", "missing_value"} & set(attributes):
-        # What was never written. An integer's default fill is more often a saturated sample.
+    is_signed = dtype.kind == "f" or (
+        dtype.kind == "i" and dtype.itemsize > 1 and "_Unsigned" not in attributes
+    )
+    if is_signed and not _MARKS_MISSING & set(attributes):
+        # What was never written. An unsigned type's default fill is more often a saturated sample.
         attributes |= {} if (fill := variable.get_fill_value()) is None else {"_FillValue": fill}
     chunks = tuple(chunking) if isinstance(chunking := variable.chunking(), list) else None
-    read = partial(_read, path, name, dtype)
-    return Variable(name, variable.shape, dtype, read, variable.dimensions, attributes, chunks)
+    opened = partial(_reader, path, name)
+    return Variable(name, variable.shape, dtype, opened, variable.dimensions, attributes, chunks)
 
 
-def _read(path: Path, name: str, dtype: np.dtype, key: Key) -> np.ndarray:
+@contextmanager
+def _reader(path: Path, name: str) -> Iterator[Read]:
     with _opened(path) as dataset:
-        return np.asarray(dataset[name][key or ...]).astype(dtype, copy=False)
+        variable = _uncached(dataset, name)
+        yield lambda box: np.asarray(variable[box or ...])
 
 
-def _stack_bands(variables: list[Variable]) -> list[Variable]:
+def _uncached(dataset: Any, name: str) -> Any:
+    """Whole chunks are read, and once, so a cache would only take memory."""
+    if dataset.data_model.startswith("NETCDF4"):
+        dataset[name].set_var_chunk_cache(size=1)
+    return dataset[name]
+
+
+def _stack_bands(path: Path, variables: list[Variable]) -> list[Variable]:
     """GDAL writes a variable for each band, named Band1, Band2 and so on."""
     bands = [each for each in variables if re.fullmatch(r"Band\d+", each.name) and len(each.shape) == 2]
     bands.sort(key=lambda band: int(band.name.removeprefix("Band")))
     if len(bands) < 2 or len({(band.dims, band.dtype, band.text("fillvalue")) for band in bands}) > 1:
         return variables
-    first, (path, _, dtype) = bands[0], bands[0].read.args  # type: ignore[attr-defined]
+    first = bands[0]
 
-    def read(key: Key) -> np.ndarray:
+    @contextmanager
+    def opened() -> Iterator[Read]:
         with _opened(path) as dataset:
-            return np.stack([dataset[band.name][key[1:]] for band in bands]).astype(dtype, copy=False)
+            planes = [_uncached(dataset, band.name) for band in bands]
+            yield lambda box: np.stack([plane[box[1:]] for plane in planes[box[0]]])
 
     usual = {"scale_factor": 1, "add_offset": 0}
     attributes = {}
@@ -106,7 +119,7 @@ def _stack_bands(variables: list[Variable]) -> list[Variable]:
         first,
         name="Band",
         shape=(len(bands), *first.shape),
-        read=read,
+        open=opened,
         dims=("band", *first.dims),
         attributes=attributes,
         chunks=first.chunks and (1, *first.chunks),

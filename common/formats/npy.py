@@ -1,25 +1,24 @@
 """numpy's .npy files."""
 
-from pathlib import Path
-
 import numpy as np
 
-from ..cube.interleave import AXES, interleave_of
+from ..cube.interleave import AXES
 from ..cube.scene import Scene, check_dtype, check_shape
 from ..errors import InputError
-from .choice import Choice
-from .lazy import lazy_cube
+from .lazy import nearest_interleave
+from .raw import RawArray, RawFile, raw_cube
+from .request import Request
 
 
-def read(path: Path, nodata: float | None, choice: Choice) -> Scene:
-    array = np.asarray(np.lib.format.open_memmap(path, "r"))
+def read(request: Request) -> Scene:
+    array = np.lib.format.open_memmap(request.path, "r")  # only for its header
     if array.ndim not in (2, 3):
         raise InputError(f"the array has the shape {array.shape}, and a cube is (lines, samples, bands)")
-    cube = np.atleast_3d(array).transpose(np.argsort(choice.order() or AXES["bip"]))
-    check_shape(*cube.shape)
-    check_dtype(cube.dtype)
-    interleave = interleave_of(cube) if choice.axes else "bip"
-    if cube.itemsize in cube.strides[1:]:
-        return Scene(cube, interleave=interleave, nodata=nodata)
-    turned = lazy_cube(path, "npy", cube.shape, cube.dtype, lambda start, stop: cube[start:stop])
-    return Scene(turned, interleave=interleave, nodata=nodata)
+    shape, axes = (*array.shape, 1)[:3], request.choice.order() or AXES["bip"]
+    check_shape(*(shape[axes.index(role)] for role in range(3)))
+    check_dtype(array.dtype)
+    if not array.flags.c_contiguous:
+        shape, axes = shape[::-1], axes[::-1]
+    cube = raw_cube(request, RawArray(RawFile.open(request.path), array.offset, shape, array.dtype), axes)
+    interleave = nearest_interleave(axes) if request.choice.axes else "bip"
+    return Scene(cube, interleave=interleave, nodata=request.nodata)

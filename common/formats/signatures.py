@@ -1,5 +1,7 @@
 """Saying what a file is, once it has proved unreadable."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,7 +9,9 @@ from pathlib import Path
 from ..errors import CubelinkError, InputError
 
 _CONVERT = "Convert it with `gdal_translate -of ENVI`."
-_UNPACK = "Unpack it first."
+_NO_CODEC = re.compile(
+    r"missing codec|support is not configured|undefined filter|can't open directory|plugin"
+)
 # First bytes, what they begin, and the way out. One that is a suffix names a format that can be read.
 _SIGNATURES: list[tuple[bytes | tuple[bytes, ...], str, str]] = [
     ((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), "GeoTIFF", ".tif"),
@@ -20,15 +24,7 @@ _SIGNATURES: list[tuple[bytes | tuple[bytes, ...], str, str]] = [
     (b"\x0e\x03\x13\x01", "an HDF4 file", _CONVERT),
     (b"EHFA_HEADER_TAG", "an ERDAS Imagine file", _CONVERT),
     ((b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"), "a JPEG 2000 image", _CONVERT),
-    (b"\x89PNG", "a PNG image", _CONVERT),
-    (b"\xff\xd8\xff", "a JPEG image", _CONVERT),
-    ((b"NITF", b"NSIF"), "a NITF file", _CONVERT),
-    (b"SIMPLE  =", "a FITS file", _CONVERT),
-    ((b"PDS_VERSION_ID", b"LBLSIZE"), "a PDS or VICAR file", _CONVERT),
-    (b"<VRTDataset", "a GDAL VRT, which points to other files", _CONVERT),
-    (b"PK\x03\x04", "a zip or .npz archive", _UNPACK),
-    ((b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"), "a compressed archive", _UNPACK),
-    (b"# Created by Octave", "Octave's text format", "Save it with `save -v7`."),
+    ((b"PK\x03\x04", b"\x1f\x8b"), "a zip, .npz or gzip archive", "Unpack it first."),
     (b"version https://git-lfs", "a Git LFS pointer", "Fetch the data with `git lfs pull`."),
     ((b"<!DOCTYPE", b"<!doctype", b"<html"), "a web page", "Did its download ask for a login?"),
 ]
@@ -36,6 +32,8 @@ _SIGNATURES: list[tuple[bytes | tuple[bytes, ...], str, str]] = [
 
 def identify(path: Path, expected: str = "") -> str | None:
     """What a file is and what to do about it, unless it is unknown or of the expected format."""
+    if not os.path.isfile(path):
+        return None
     with path.open("rb") as file:
         start = file.read(64)
     if not start:
@@ -57,6 +55,11 @@ def blaming(path: Path, expected: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = getattr(error, "strerror", None) or error.__cause__ or error
+        if _NO_CODEC.search(str(cause)):
+            raise InputError(
+                f"its compression is one that the installed {expected} library lacks ({cause})."
+                " Save it with another, such as deflate."
+            ) from None
         raise InputError(
             identify(path, expected) or f"this is cut short or damaged, or is no {expected} file ({cause})"
         ) from None

@@ -1,22 +1,28 @@
-"""Finding the cube among the named arrays of a NetCDF, HDF5 or MATLAB file."""
+"""The named arrays of a NetCDF, HDF5, Zarr or MATLAB file, and finding the cube among them."""
 
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 
 from ..cube.fields import canonical
+from ..cube.wavelengths import unit_symbol
 from ..errors import InputError
 from .attributes import texts_of
-from .choice import Axes, Choice, find_axes
-from .lazy import lazy_cube, nearest_interleave
+from .choice import Axes, find_axes, role_of
+from .lazy import Box, Opener, Read, Stored, lazy_cube, nearest_interleave
+from .request import Request
 
-WAVELENGTH_NAMES = ("wavelength", "wavelengths", "wl", "wvl", "lambda", "central wavelength", "band centers")
+_WAVELENGTH = re.compile(r"\b(wavelengths?|wl|wvl|cw|lambda|band cent(er|re)s?)\b")
+_OF_WAVELENGTHS = re.compile(
+    r"\b(good|bad|fwhm|width|flags?|mask|error|uncertainty|shift|range|index|units?)\b"
+)
 _MOST_LISTED = 12
-Key = tuple[slice | int, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +30,15 @@ class Variable:
     name: str  # with its groups, as in "location/lat"
     shape: tuple[int, ...]
     dtype: np.dtype
-    read: Callable[[Key], np.ndarray]  # as stored: not masked, and not scaled
+    open: Opener  # it reads the values as stored: not masked, and not scaled
     dims: tuple[str, ...] = ()  # the axes' names, if they have any
     attributes: dict[str, Any] = field(default_factory=dict)
     chunks: tuple[int, ...] | None = None
     is_fortran: bool = False
+
+    @classmethod
+    def of(cls, name: str, array: np.ndarray, **more: Any) -> "Variable":
+        return cls(name, array.shape, array.dtype, lambda: nullcontext(array.__getitem__), **more)
 
     @property
     def base(self) -> str:
@@ -48,15 +58,47 @@ class Variable:
 
     @property
     def is_wavelength(self) -> bool:
-        return self.is_numeric and self.is_vector and canonical(self.base) in WAVELENGTH_NAMES
+        """By its name, or as a dimension's coordinate in units of light."""
+        name = canonical(self.base)
+        is_named = _WAVELENGTH.search(name) and not _OF_WAVELENGTHS.search(name)
+        is_axis = self.dims == (self.base,) and unit_symbol(self.text("units")) in ("nm", "um", "cm-1")
+        return self.is_numeric and self.is_vector and bool(is_named or is_axis)
+
+    @property
+    def role(self) -> int | None:
+        """Of a coordinate: the cube's axis that it goes along, by CF's attributes or by its name."""
+        marks = f"{self.text('axis')} {self.text('standard name')} {self.text('units')}".lower()
+        for role, pattern in enumerate((r"(^|_)y[ _]|latitude|north", r"(^|_)x[ _]|longitude|east")):
+            if re.search(pattern, marks):
+                return role
+        return role_of(self.base)
 
     def values(self) -> np.ndarray:
-        return np.asarray(self.read((slice(None),) * len(self.shape))).ravel()
+        with self.open() as read:
+            return np.asarray(read((slice(None),) * len(self.shape))).ravel()
+
+    def unpack(self, values: np.ndarray) -> np.ndarray:
+        """What stored values stand for."""
+        if not {"scale_factor", "add_offset"} & set(self.attributes):
+            return values
+        gain, offset = self.attributes.get("scale_factor", 1), self.attributes.get("add_offset", 0)
+        return values * np.asarray(gain, float) + np.asarray(offset, float)
 
     def text(self, *names: str) -> str:
         """The first of these attributes that it has, in any spelling."""
         found = {canonical(key): value for key, value in self.attributes.items()}
         return next((",".join(texts_of(found[name])) for name in names if name in found), "")
+
+    def nearest(self, others: Iterable["Variable"]) -> list["Variable"]:
+        """Those that belong to it most: by their groups, then by the words of their names."""
+
+        def closeness(other: Variable) -> tuple[int, int]:
+            shared = set(PurePosixPath(self.name, "_").parents) & set(PurePosixPath(other.name).parents)
+            return len(shared), len(set(canonical(self.base).split()) & set(canonical(other.base).split()))
+
+        others = list(others)
+        best = max(map(closeness, others), default=None)
+        return [other for other in others if closeness(other) == best]
 
     def __str__(self) -> str:
         return f"{self.name} ({' x '.join(map(str, self.shape)) or 'one value'})"
@@ -74,34 +116,7 @@ class Found:
         return dims[self.axes.index(role)] if dims and role in self.axes else None
 
 
-def find_cube(path: Path, kind: str, variables: list[Variable], choice: Choice) -> Found:
-    band_counts = {variable.size for variable in variables if variable.is_wavelength}
-    variable = _pick(variables, choice.variable, band_counts)
-    sizes = variable.shape[-3:]
-    labels = variable.text("dimension labels").split(",")
-    labels = labels if len(labels) == len(sizes) else list(variable.dims[-3:] or [""] * len(sizes))
-    if len(sizes) == 2:
-        order = choice.order() or find_axes(variable.name, (*sizes, 1), (*labels, "band"), set(), None)
-        axes = tuple(role for role in order if role != 2)
-    else:
-        # MATLAB's images have their bands last, but one whose last two sizes are equal may be from Python.
-        usual = (0, 1, 2) if kind == "MATLAB" and not sizes[0] != sizes[1] == sizes[2] else None
-        axes = choice.order() or find_axes(variable.name, sizes, labels, band_counts, usual)
-    roles = (*axes, 2)[:3]
-
-    def read(start: int, stop: int) -> np.ndarray:
-        key = [slice(start, stop) if role == 0 else slice(None) for role in axes]
-        lines = variable.read((*[0] * (len(variable.shape) - 3), *key))
-        return np.atleast_3d(lines).transpose(np.argsort(roles))
-
-    shape = tuple((*sizes, 1)[roles.index(role)] for role in range(3))
-    interleave = nearest_interleave(roles[::-1] if variable.is_fortran else roles)
-    step = variable.chunks[-3:][axes.index(0)] if variable.chunks else 1
-    cube = lazy_cube(path, kind, shape, variable.dtype, read, step)
-    return Found(variable, axes, cube, interleave)
-
-
-def _pick(variables: list[Variable], wanted: str | None, band_counts: set[int]) -> Variable:
+def pick_cube(variables: list[Variable], wanted: str | None, band_counts: set[int]) -> Variable:
     arrays = [each for each in variables if each.dtype.kind in "iufc" and set(each.shape[:-3]) <= {1}]
     cubes = [each for each in arrays if len(each.shape) >= 3]
     images = [each for each in arrays if len(each.shape) == 2 and not each.is_vector]
@@ -123,6 +138,46 @@ def _pick(variables: list[Variable], wanted: str | None, band_counts: set[int]) 
     raise InputError(
         f"it has no array of numbers with three axes, but {_listing(variables, ', ') or 'nothing'}"
     )
+
+
+def orient(request: Request, variable: Variable, others: list[Variable], bands_last: bool) -> Found:
+    """`bands_last` says that the format's users keep (lines, samples, bands), where nothing else tells."""
+    sizes, order = variable.shape[-3:], request.choice.order()
+    roles = _roles(variable, others)
+    if len(sizes) == 2:
+        order = order or find_axes(variable.name, (*sizes, 1), (*roles, 2), set(), None)
+        axes = tuple(role for role in order if role != 2)
+    else:
+        # An array whose last two sizes are equal may be a square image with its bands first.
+        usual = (0, 1, 2) if bands_last and not sizes[0] != sizes[1] == sizes[2] else None
+        counts = {each.size for each in others if each.is_wavelength}
+        axes = order or find_axes(variable.name, sizes, roles, counts, usual)
+    step = -1 if variable.is_fortran else 1
+    stored_axes = (*axes, 2)[:3][::step]
+    lead = (slice(0, 1),) * (len(variable.shape) - 3)
+
+    @contextmanager
+    def opened() -> Iterator[Read]:
+        def read_box(box: Box) -> np.ndarray:
+            values = read((*lead, *box[::step][: len(sizes)]))
+            values = values.reshape([each.stop - each.start for each in box[::step]])
+            return values.T if variable.is_fortran else values
+
+        with variable.open() as read:
+            yield read_box
+
+    chunks = variable.chunks and (*variable.chunks[-3:], 1)[:3][::step]
+    cube = lazy_cube(request, Stored((*sizes, 1)[:3][::step], variable.dtype, opened, chunks), stored_axes)
+    return Found(variable, axes, cube, nearest_interleave(stored_axes))
+
+
+def _roles(variable: Variable, others: list[Variable]) -> list[int | None]:
+    count = len(variable.shape[-3:])
+    labels = variable.text("dimension labels").split(",")
+    if len(labels) == count:
+        return list(map(role_of, labels))
+    coordinates = {each.base: each.role for each in others if each.dims == (each.base,)}
+    return [coordinates.get(dim, role_of(dim)) for dim in variable.dims[-3:] or [""] * count]
 
 
 def _listing(variables: list[Variable], separator: str) -> str:

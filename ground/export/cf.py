@@ -14,6 +14,7 @@ from ...common.cube.fields import (
     GRID_FIELDS,
     OFFSETS,
     UNITS,
+    VALID_RANGE,
     band_items,
     braced,
     canonical,
@@ -30,7 +31,7 @@ from .fields import tags_of
 CUBE, MAPPING = "cube", "spatial_ref"
 DIMS = ("y", "x", "band")
 # Names that readers would act on, or that the file uses itself.
-_TAKEN = (*DIMS, CUBE, MAPPING, "coordinates", "class", "name", "dimension_list", "reference_list")
+_TAKEN = (*DIMS, CUBE, MAPPING, "coordinates", "class", "gdal", "name", "dimension_list", "reference_list")
 
 
 class Coordinate(NamedTuple):
@@ -56,6 +57,9 @@ def labels_of(
     if (fill := fill_of(nodata, dtype)) is not None:
         labels.of_cube["_FillValue"] = fill
         discard(rest, "data ignore value")
+    if ends := numbers_of(rest, VALID_RANGE, 2):
+        labels.of_cube["valid_range"] = np.array(ends).astype(dtype)
+        discard(rest, VALID_RANGE)
     gains, offsets = numbers_of(rest, GAINS, shape[2]) or [1.0], numbers_of(rest, OFFSETS, shape[2]) or [0.0]
     if len(set(gains)) == len(set(offsets)) == 1 and (gains[0], offsets[0]) != (1, 0):
         labels.of_cube |= {"scale_factor": gains[0], "add_offset": offsets[0]}
@@ -118,4 +122,6 @@ def _add_grid(labels: Labels, rest: dict[str, str], shape: tuple[int, ...]) -> N
             ("x", transform.x, transform.x_by_sample, shape[1]),
         ):
             centres = edge + (np.arange(count) + 0.5) * step
-            labels.coordinates[name] = Coordinate((name,), centres, axes[name.upper()])
+            # GDAL takes any `axis` for degrees unless its units are "m", and would wrap it at 180.
+            attributes = {key: value for key, value in axes[name.upper()].items() if key != "axis"}
+            labels.coordinates[name] = Coordinate((name,), centres, attributes)

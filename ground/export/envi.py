@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 
 
 def write(outputs: Sequence[Output], product: Product) -> None:
-    data, header = outputs
+    (data, header), product = outputs, product.masked()
     if lookup(product.fields, TRANSFORM):
         _log.warning(
             f"only cubelink can place {header.path.name}: ENVI has no sheared grids. Decode to .tif."

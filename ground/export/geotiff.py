@@ -1,7 +1,9 @@
 """Writing a cube, a piece at a time, as GeoTIFF."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
+from xml.sax.saxutils import escape
 
 import numpy as np
 import rasterio
@@ -12,7 +14,7 @@ from rasterio.errors import RasterioError
 from rasterio.rpc import RPC
 from rasterio.transform import Affine
 
-from ...common.base.outputs import Output
+from ...common.base.outputs import Output, write_file
 from ...common.cube.fields import (
     GAINS,
     GRID_FIELDS,
@@ -37,7 +39,7 @@ from .product import Product
 
 
 def write(outputs: Sequence[Output], product: Product) -> None:
-    (output,), layout = outputs, product.layout
+    (output,), layout, product = outputs, product.layout, product.masked()
     lines, samples, bands = layout.shape
     dtype, rest = layout.dtype.newbyteorder("="), tags_of(product.fields)
     profile: dict[str, Any] = dict(height=lines, width=samples, count=bands, dtype=dtype.name)
@@ -48,9 +50,10 @@ def write(outputs: Sequence[Output], product: Product) -> None:
     colours = [ColorInterp.__members__.get(name) for name in items(lookup(rest, COLOURS) or "")]
     is_rgb = colours[:3] == [ColorInterp.red, ColorInterp.green, ColorInterp.blue]
     profile["photometric"] = "rgb" if is_rgb else "minisblack"  # or GDAL takes a fourth byte for opacity
-    # Without PAM, all that is said of the image is in the one file.
+    # Without PAM, GDAL leaves no notes beside the draft.
     with gdal(GDAL_PAM_ENABLED="NO"), output.writing(RasterioError):
-        with rasterio.open(output.draft, "w", "GTiff", **profile, **_placement(rest)) as file:
+        profile |= _placement(rest)
+        with rasterio.open(output.draft, "w", "GTiff", **profile) as file:
             if len(colours) == bands and None not in colours:
                 file.colorinterp = colours
                 discard(rest, COLOURS)
@@ -62,6 +65,12 @@ def write(outputs: Sequence[Output], product: Product) -> None:
                 file.write(piece.astype(dtype, copy=False).transpose(2, 0, 1), window=window)
                 line += len(piece)
         _check_written(output, layout)
+        with rasterio.open(output.draft, driver="GTiff") as file:
+            if (
+                profile.get("crs") and not file.crs
+            ):  # GeoTIFF has no keys for it, so GDAL looks beside the file
+                notes = f"<PAMDataset><SRS>{escape(profile['crs'].to_wkt())}</SRS></PAMDataset>\n"
+                write_file(Path(f"{output.path}.aux.xml"), notes.encode(), force=True)
 
 
 def _check_written(output: Output, layout: Layout) -> None:

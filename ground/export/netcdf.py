@@ -1,5 +1,6 @@
 """Writing a cube, a piece at a time, as NetCDF-4."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,12 +8,15 @@ import netCDF4
 import numpy as np
 
 from ...common.base.outputs import Output, write_behind
+from ...common.cube.fields import lookup
+from ...common.cube.georeference import tie_points_of
 from ...common.cube.interleave import as_stored
 from ...common.formats.netcdf import LOCK
 from .cf import CUBE, Coordinate, labels_of
 from .product import Product
 
 _CHUNK_LINES = 32
+_log = logging.getLogger(__name__)
 
 
 def write(outputs: Sequence[Output], product: Product) -> None:
@@ -21,6 +25,10 @@ def write(outputs: Sequence[Output], product: Product) -> None:
     dtype = layout.dtype.newbyteorder("=")
     labels = labels_of(layout.shape, dtype, product.fields, product.nodata)
     if not labels.transform:
+        if tie_points_of(product.fields) or lookup(product.fields, "rpc info"):
+            _log.warning(
+                f"only cubelink can place {output.path.name}: for its tie points or RPCs, decode to .tif"
+            )
         # Unless y falls from line to line, GDAL turns the image upside down.
         labels.coordinates["y"] = Coordinate(("y",), -np.arange(lines, dtype=np.int32), {"axis": "Y"})
         labels.coordinates["x"] = Coordinate(("x",), np.arange(samples, dtype=np.int32), {"axis": "X"})

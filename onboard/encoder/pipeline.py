@@ -16,6 +16,7 @@ from ...common.container.packets import MARGINS_KEY, MODEL_KEY, SCENE_KEY, Key, 
 from ...common.container.trailer import file_bytes
 from ...common.cube.interleave import interleave_of
 from ...common.cube.scene import MAX_MARGIN_BYTES, Scene, check_dtype, check_shape
+from ...common.cube.validity import for_coding
 from ...common.errors import InputError, OptionError
 from ...common.fidelity import Fidelity
 from ..settings import EFFORTS, Settings
@@ -33,6 +34,7 @@ def encode_packets(
     from .modes import code_segments
 
     _check(scene, settings.fidelity)
+    scene = for_coding(scene, settings.fidelity.mode == "lossless")
     name = RAW_BANDS if settings.fidelity.mode == "sampling_rate" else DEFAULT
     model = load_model(settings.model) if settings.model else shipped_model(name)
     header = _header_of(scene, settings.fidelity, model.hash)

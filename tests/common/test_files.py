@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from PIL import Image
 from spectral.io import envi
 
 from cubelink.common import InputError
 from cubelink.common.cube.fields import lookup, wavelengths_of
-from cubelink.common.files import open_scene
+from cubelink.common.files import open_mask, open_scene
 from cubelink.common.sample import sample_path
 
 
@@ -116,3 +117,17 @@ def test_the_sample_has_its_wavelengths_and_credit():
     assert (scene.cube.shape, scene.cube.min(), scene.cube.max()) == ((145, 145, 200), 955, 9604)
     assert wavelengths_of(scene.fields, 200)[:2] == [400.02, 409.82]
     assert "doi:10.4231/R7RX991C" in lookup(scene.fields, "description")
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.png", "colour.png", "scene.hdr"])
+def test_masks(tmp_path, make_envi, name):
+    clouds = np.arange(300 * 7).reshape(300, 7) % 5 == 0
+    np.save(tmp_path / "a.npy", clouds)
+    Image.fromarray(clouds).save(tmp_path / "a.png")
+    Image.fromarray(clouds[:, :, None] * np.uint8([0, 200, 0])).save(tmp_path / "colour.png")
+    make_envi(
+        np.where(clouds, 1, [0, 9, 0, 9, 0, 9, 0]).astype("u1")[:, :, None], fields="data ignore value = 9"
+    )
+    np.testing.assert_array_equal(open_mask(tmp_path / name, (300, 7, 20)), clouds, strict=True)
+    with pytest.raises(InputError, match=r"is 300 x 7 x 1.*7 lines x 300 samples"):
+        open_mask(tmp_path / name, (7, 300, 20))

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from cubelink.common import CubelinkError, OutputError
+from cubelink.common import CubelinkError, InputError, OutputError
 from cubelink.common.fidelity import Fidelity
+from cubelink.ground.files import decode_file
 from cubelink.onboard import Settings, encode
 from cubelink.onboard.files import encode_file
 
@@ -28,3 +29,16 @@ def test_a_class_image_is_refused_for_lossy_coding(tmp_path, make_envi, cube, li
     with pytest.raises(CubelinkError, match="class"):
         encode_file(header, tmp_path / "a.clk", Settings(Fidelity.of(max_error=1)))
     assert listing() == ["scene.hdr", "scene.img"]
+
+
+@pytest.mark.parametrize("surplus", [70 * 21, 21 * 6], ids=["a band", "a line"])
+def test_a_header_that_describes_too_little_drops_nothing(tmp_path, make_envi, cube, surplus, caplog):
+    header = make_envi(cube, after=bytes(range(2)) * surplus)
+    with pytest.raises(
+        InputError, match=f"holds {17640 + 2 * surplus:,} bytes, but its header describes 17,640"
+    ):
+        encode_file(header, tmp_path / "a.clk", Settings(Fidelity.of(max_error=4)))
+    encode_file(header, tmp_path / "a.clk")
+    decode_file(tmp_path / "a.clk", tmp_path / "b.hdr")
+    assert (tmp_path / "b.img").read_bytes() == (tmp_path / "scene.img").read_bytes()
+    assert "The rest is carried as bytes" in caplog.text

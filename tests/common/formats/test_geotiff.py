@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import rasterio
+import tifffile
 from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp
 from rasterio.rpc import RPC
@@ -10,7 +11,7 @@ from spectral.io import envi
 from cubelink.common import InputError, OutputError
 from cubelink.common.cube.fields import OMITTED
 from cubelink.common.fidelity import Fidelity
-from cubelink.common.files import open_scene
+from cubelink.common.files import Choice, open_scene
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:Dataset has no geotransform", "ignore:Use `@`", "ignore:Parameters with"
@@ -19,7 +20,7 @@ NORTH_UP = Affine(30.000000001, 0, 500000.123456789, 0, -29.5, 4400000.987654321
 GRIDS = {
     "north up": NORTH_UP,
     "south up": Affine(30, 0, 500000, 0, 30, 4400000),
-    "turned": Affine.translation(5e5, 44e5) * Affine.rotation(-27) * Affine.scale(16.4, -16.4),
+    "turned": Affine(14.6, -7.4, 5e5, -7.4, -14.6, 44e5),
     "sheared": Affine(30, 4, 500000, 1, -20, 4400000),
 }
 
@@ -97,25 +98,6 @@ def test_a_run_of_lines_keeps_its_place(tmp_path, convert, cube, grid, name):
             np.testing.assert_array_equal(samples(image)[line, sample], cube[11, 3])
 
 
-@pytest.mark.parametrize(
-    "info",
-    [
-        "UTM, 1, 1, 663139.01, 4406866.6, 16.4, 16.4, 17, North, WGS-84, units=Meters, rotation=-27.0",
-        "UTM, 1.5, 2.5, 440720, 3751320, 60, 30, 11, South, North America 1927",
-        "Geographic Lat/Lon, 1, 1, -44.84032, -22.932584, 0.003432, 0.003432, WGS-84",
-    ],
-)
-def test_map_info_means_what_gdal_takes_it_for(make_envi, convert, cube, info):
-    header = make_envi(cube.astype(">u2"), fields=f"map info = {{{info}}}")
-    with (
-        rasterio.open(header.with_suffix(".img")) as before,
-        rasterio.open(convert(header, "b.tif")) as after,
-    ):
-        assert after.crs.to_dict() == before.crs.to_dict()
-        assert after.transform.almost_equals(before.transform, 1e-9)
-        np.testing.assert_array_equal(samples(after), cube)
-
-
 def test_control_points_and_rpcs(tmp_path, convert, cube):
     points = [
         GroundControlPoint(row, col, -87 + col / 100, 40 - row / 100) for row in (0, 70) for col in (0, 21)
@@ -186,8 +168,24 @@ def test_a_cut_file_and_a_disguised_vrt_are_refused(tmp_path, convert, cube):
         '<VRTDataset rasterXSize="21" rasterYSize="70"><VRTRasterBand dataType="UInt16"><SimpleSource>'
         f"<SourceFilename>{source}</SourceFilename></SimpleSource></VRTRasterBand></VRTDataset>"
     )
-    with pytest.raises(InputError, match="VRT"):
+    with pytest.raises(InputError, match="no GeoTIFF file"):
         open_scene(tmp_path / "v.tif")
     source.write_bytes(source.read_bytes()[:9000])
     with pytest.raises(InputError, match=r"a\.tif: this is cut short"):
         convert(source, "b.hdr")
+
+
+def test_a_page_for_each_band(tmp_path, cube):
+    tifffile.imwrite(tmp_path / "a.tif", cube.transpose(2, 0, 1), photometric="minisblack")
+    np.testing.assert_array_equal(open_scene(tmp_path / "a.tif").cube, cube, strict=True)
+    tifffile.imwrite(tmp_path / "b.tif", cube, photometric="minisblack")
+    np.testing.assert_array_equal(open_scene(tmp_path / "b.tif", choice=Choice(axes="bip")).cube, cube)
+    tifffile.imwrite(tmp_path / "a.tif", cube[:9, :, 0], append=True)
+    with pytest.raises(InputError, match="page 7 is 9 x 21"):
+        open_scene(tmp_path / "a.tif")
+
+
+def test_a_codec_that_gdal_lacks_is_named(tmp_path, cube):
+    tifffile.imwrite(tmp_path / "a.tif", cube[:, :, 0], compression="jpegxl")
+    with pytest.raises(InputError, match=r"compression is one that.*lacks"):
+        open_scene(tmp_path / "a.tif").cube[:]

@@ -1,3 +1,5 @@
+from functools import partial
+
 import h5py
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from scipy.io import savemat
 from cubelink.common import InputError
 from cubelink.common.cube.fields import wavelengths_of
 from cubelink.common.files import Choice, open_scene
+from cubelink.common.formats import lazy
 
 
 def save_73(path, arrays):
@@ -24,7 +27,7 @@ def save_73(path, arrays):
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
 
 
-@pytest.fixture(params=[savemat, save_73])
+@pytest.fixture(params=[savemat, partial(savemat, do_compression=True), save_73])
 def saved(request, tmp_path):
     def save(**arrays):
         request.param(tmp_path / "a.mat", arrays)
@@ -62,3 +65,21 @@ def test_a_cut_file(saved, cube):
     source.write_bytes(source.read_bytes()[:5000])
     with pytest.raises(InputError, match="cut short"):
         open_scene(source)
+
+
+@pytest.mark.parametrize("turned", [False, True])
+@pytest.mark.parametrize(("axes", "order"), [("lines,samples,bands", "C"), ("samples,lines,bands", "F")])
+def test_pixels_beside_h_and_w_need_their_order(saved, cube, axes, order, turned, monkeypatch):
+    monkeypatch.setattr(lazy, "_BOX_BYTES", 1000)
+    pixels = cube.reshape(-1, 6, order=order)
+    source = saved(Y=pixels.T if turned else pixels, H=70, W=21)
+    with pytest.raises(InputError, match=f"--axes {axes}"):
+        open_scene(source)
+    np.testing.assert_array_equal(open_scene(source, choice=Choice(axes=axes)).cube, cube)
+
+
+def test_text_is_kept_and_other_things_are_named(tmp_path, cube):
+    others = {"cells": np.array([1, "a"], object), "waves": np.ones((2, 2), complex)}
+    savemat(tmp_path / "a.mat", {"cube": cube, "site": "Zürich", "gain": 2.5, **others}, do_compression=True)
+    fields = open_scene(tmp_path / "a.mat").fields
+    assert fields == {"site": "Zürich", "gain": "2.5", "cubelink omitted": "{cells, waves}"}

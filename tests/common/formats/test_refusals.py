@@ -34,7 +34,7 @@ def test_a_missing_library_is_named_with_its_extra(tmp_path, monkeypatch, make_e
     monkeypatch.setitem(sys.modules, "rasterio", None)
     (tmp_path / "a.tif").touch()
     for job in (lambda: open_scene(tmp_path / "a.tif"), lambda: convert(make_envi(cube), "b.tif")):
-        with pytest.raises(CubelinkError, match=r'needs rasterio.*pip install "\.\[formats\]"'):
+        with pytest.raises(CubelinkError, match=r'needs rasterio.*pip install "cubelink\[formats\]"'):
             job()
 
 
