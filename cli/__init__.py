@@ -18,6 +18,7 @@ from . import (
     receive,
     send,
     simulate,
+    spool,
     sweep,
     train,
     train_ddsr,
@@ -45,6 +46,7 @@ app.command()(compare.compare)
 app.command()(sweep.sweep)
 app.command()(send.send)
 app.command()(receive.receive)
+app.add_typer(spool.app, name="spool")
 app.command()(keygen.keygen)
 app.command()(simulate.simulate)
 app.command()(train.train)

@@ -161,6 +161,7 @@ class Downlink(ExitStack):
         self.settings = Settings(Fidelity.of(**coding or {}), model=model, threads=1)
         self.scenario = Scenario(**{"link_rate": 1e6, "delay": 0.01} | scenario)
         self.radios, self.sent, self.arrivals, self.publications = radios_of(self.scenario), [], [], []
+        self.fullest = 0  # the most bytes that the spool has held
         self.stores = [self.enter_context(closing(open_store(folder / radio.name))) for radio in self.radios]
         self.simulation = Simulation(self._boot(), list(map(Station, self.stores)), self.radios)
         self.run = self.simulation.run
@@ -175,6 +176,7 @@ class Downlink(ExitStack):
         spacecraft = SimulatedSpacecraft(self.sender, self.intake, [(0, file) for file in self.files])
 
         def next_message(number, now):
+            self.fullest = max(self.fullest, self.spool.disk.size)
             if data := self.sender.next_message(number, now):
                 self.sent.append((now, number, messages.unpack(data)))
             return data
@@ -198,6 +200,14 @@ class Downlink(ExitStack):
     def finish(self):
         assert self.run(self.simulation.now + 5000)
         self.publish()
+
+    def packets_in_order(self):
+        """The name and layer of each packet, in the order that they were first sent."""
+        self.run(1)
+        scenes = dict(self.spool.scenes)
+        self.finish()
+        packets = [scenes[each.scene].within(each.offset, each.offset + 1)[0] for each in self.fragments()]
+        return [(packet.scene.name, packet.key.layer) for packet in dict.fromkeys(packets)]
 
     def fragments(self):
         return [message for _, _, message in self.sent if isinstance(message, messages.Fragment)]

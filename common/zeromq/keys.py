@@ -3,22 +3,22 @@
 import os
 import re
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import zmq
+import zmq.auth
 from zmq.utils import z85
 
-from ..base.inputs import reading
+from ..base.inputs import read_text, reading
 from ..base.outputs import check_targets
 from ..errors import InputError, OutputError
 
 PUBLIC_SUFFIX, SECRET_SUFFIX = ".key", ".key_secret"
 _MAX_FILE_BYTES = 1 << 20
-_ENTRY = re.compile(
-    r"""(?:(?P<role>public|secret)[-_ ]key\s*=\s*)?["']?(?P<key>[^\s"']{40})["']?(?:\s+#.*)?""", re.IGNORECASE
-)
+_LISTED = re.compile(r"""(?:public[-_ ]key\s*=\s*)?["']?([^\s"']{40})["']?(?:\s+#.*)?""", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,9 @@ def _create(path: Path, text: str, mode: int) -> None:
 
 
 def read_key_pair(path: Path) -> KeyPair:
-    secrets = {key for role, key in _entries(path) if role == "secret"}
-    if len(secrets) != 1:
+    secret = _certificate(path)[1] if "public-key" in _text(path) else None
+    if not secret:
         raise InputError(f"{path} must hold one secret key. Name the {SECRET_SUFFIX} file that keygen made.")
-    (secret,) = secrets
     return KeyPair(zmq.curve_public(secret), secret)
 
 
@@ -70,31 +69,40 @@ def read_public_keys(paths: Iterable[Path]) -> set[bytes]:
             files = (
                 [f for f in path.iterdir() if f.suffix.lower() == PUBLIC_SUFFIX] if path.is_dir() else [path]
             )
-        entries = [entry for file in files for entry in _entries(file)]
-        if any(role == "secret" for role, _ in entries):
-            raise InputError(f"{path} holds a secret key. Name the public one, in the {PUBLIC_SUFFIX} file.")
-        if not entries:
+        if not (found := {key for file in files for key in _public_keys(file)}):
             raise InputError(f"{path} holds no public key")
-        keys |= {key for _, key in entries}
+        keys |= found
     return keys
 
 
-def _entries(path: Path) -> list[tuple[str, bytes]]:
-    with reading(path), path.open(encoding="utf-8-sig", errors="replace") as file:
-        text = file.read(_MAX_FILE_BYTES + 1)
-    if len(text) > _MAX_FILE_BYTES:
-        raise InputError(f"{path} is too large for a file of keys: the limit is {_MAX_FILE_BYTES:,} bytes")
-    entries = []
+def _public_keys(path: Path) -> Iterator[bytes]:
+    text = _text(path)
+    if "secret-key" in text:
+        raise InputError(f"{path} holds a secret key. Name the public one, in the {PUBLIC_SUFFIX} file.")
+    if text.count("public-key") == 1 and "curve" in text.split():
+        yield _certificate(path)[0]
+        return
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         # A key may itself start with #, so that is tried first.
-        if (match := _ENTRY.fullmatch(line)) and _is_key(match["key"]):
-            entries.append(((match["role"] or "public").lower(), match["key"].encode()))
-        elif line.lower() not in ("", "curve", "metadata") and not line.startswith("#"):
+        if (match := _LISTED.fullmatch(line)) and _is_key(match[1]):
+            yield match[1].encode()
+        elif line not in ("", "curve", "metadata") and not line.startswith("#"):
             # The line is not shown, since it may be most of a secret.
             raise InputError(
                 f"{path}: line {number} is no key, which is 40 characters of ASCII or UTF-8 text"
             )
-    return entries
+
+
+def _certificate(path: Path) -> tuple[bytes, bytes | None]:
+    with suppress(ValueError, IndexError):
+        public, secret = zmq.auth.load_certificate(path)
+        if all(_is_key(key.decode()) for key in (public, secret or public)):
+            return public, secret
+    raise InputError(f"{path} is damaged: a key is 40 characters of Z85")
+
+
+def _text(path: Path) -> str:
+    return read_text(path, _MAX_FILE_BYTES)
 
 
 def _is_key(text: str) -> bool:

@@ -41,16 +41,17 @@ def is_ready(socket: Socket, event: int) -> bool:
     return bool(int(socket.get(zmq.EVENTS)) & event)
 
 
-def incoming(socket: Socket, limit: int) -> Iterator[list[bytes]]:
+def incoming(socket: Socket, limit: int) -> Iterator[list[zmq.Frame]]:
     """The messages that are waiting, but no more than `limit`."""
     for _ in range(limit):
         try:
-            yield socket.recv_multipart(zmq.NOBLOCK)
+            yield socket.recv_multipart(zmq.NOBLOCK, copy=False)
         except zmq.Again:
             return
 
 
-def handshakes(monitor: Socket) -> Iterator[zmq.Event]:
-    """The events that are waiting on a socket from `get_monitor_socket(HANDSHAKES)`."""
+def events(monitor: Socket) -> Iterator[tuple[zmq.Event, int]]:
+    """Those that are waiting on a socket from `get_monitor_socket`, each with its value."""
     while is_ready(monitor, zmq.POLLIN):
-        yield zmq.Event(recv_monitor_message(monitor)["event"])
+        message = recv_monitor_message(monitor)
+        yield zmq.Event(message["event"]), message["value"]

@@ -16,8 +16,9 @@ from ...common.base.log import RateLimitedLog
 from ...common.errors import LinkError, OptionError
 from ...common.zeromq.addresses import Address
 from ...common.zeromq.keys import KeyPair
-from ...common.zeromq.sockets import HANDSHAKES, Socket, handshakes, incoming, open_socket
+from ...common.zeromq.sockets import HANDSHAKES, Socket, events, incoming, open_socket
 from ..station.receiver import Station
+from .floods import FloodGuard
 
 _DOMAIN = "cubelink"
 _BATCH = 256  # messages, between two looks at the polls
@@ -44,7 +45,7 @@ class Listener:
     def __init__(self, socket: Socket, monitor: Socket, options: ListenOptions) -> None:
         self.socket = socket
         self._monitor, self._options = monitor, options
-        self._notices = RateLimitedLog()
+        self._notices, self._guard = RateLimitedLog(), FloodGuard()
 
     @property
     def address(self) -> str:
@@ -62,22 +63,31 @@ class Listener:
     def exchange(self, station: Station) -> bool:
         self.socket.poll(_NAP_MILLISECONDS)
         now = time.monotonic()
-        for frames in incoming(self.socket, _BATCH):
-            if len(frames) == 2:
-                station.receive(frames[0], frames[1], now)
+        self._tell_events(now)
+        with self._guard.draining() as heard:
+            # Connections take turns, so each that has a message is heard.
+            for peer, *parts in incoming(self.socket, _BATCH + self._guard.connections):
+                heard.add(int(peer.get(zmq.SRCFD)))
+                if len(parts) == 1:
+                    station.receive(peer.bytes, parts[0].buffer, now)
         for report in station.reports(now):
             self.socket.send_multipart(report, zmq.NOBLOCK)  # a ROUTER drops what its peer has no room for
-        self._tell_handshakes(now)
         return True
 
-    def _tell_handshakes(self, now: float) -> None:
-        events = set(handshakes(self._monitor))
+    def _tell_events(self, now: float) -> None:
+        seen = set()
+        for event, descriptor in events(self._monitor):
+            seen.add(event)
+            if event == zmq.Event.ACCEPTED:
+                self._guard.opened(descriptor)
+            elif event == zmq.Event.DISCONNECTED:
+                self._guard.closed(descriptor)
         cause = (
             "has the wrong --station-key, or no keys" if self._options.keys else "uses keys, and we have none"
         )
-        if zmq.Event.HANDSHAKE_FAILED_PROTOCOL in events:
+        if zmq.Event.HANDSHAKE_FAILED_PROTOCOL in seen:
             self._notices.warn(now, "a handshake failed: the sender %s", cause)
-        elif zmq.Event.HANDSHAKE_FAILED_NO_DETAIL in events:
+        elif zmq.Event.HANDSHAKE_FAILED_NO_DETAIL in seen:
             # The side that sees a mismatch first may hang up before it has said what it uses.
             self._notices.warn(now, "a handshake broke off: perhaps the sender %s", cause)
 
@@ -88,7 +98,7 @@ def listening(options: ListenOptions) -> Iterator[Listener]:
         _check_unused(options.address.path)
     with zmq.Context() as context, open_socket(context, zmq.ROUTER, options.address) as socket:
         authenticator = ThreadAuthenticator(context)
-        monitor = socket.get_monitor_socket(HANDSHAKES)
+        monitor = socket.get_monitor_socket(HANDSHAKES | zmq.Event.ACCEPTED | zmq.Event.DISCONNECTED)
         listener = Listener(socket, monitor, options)
         try:
             if options.keys:

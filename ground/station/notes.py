@@ -1,15 +1,18 @@
 """What another process may read of a store, and the orders that it may leave there."""
 
-import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from ...common.base.database import visit
 from ...common.link.messages import Action, Shortfall
+from ...common.link.orders import QueuedScene, record_orders
 from .records import State
 from .schema import FILE, SCRIPTS
+
+_ORDERED = {None: "", Action.PRIORITY: "ordered to go first", Action.DROP: "ordered to be dropped"}
 
 
 class SceneNote(msgspec.Struct, frozen=True):
@@ -40,9 +43,16 @@ def read_notes(store: Path) -> dict[str, SceneNote]:
     return notes
 
 
-def leave_orders(store: Path, scenes: Sequence[bytes], action: Action) -> None:
-    """A sender notes only the latest order that it has heard, so times rise even if the clock does not."""
-    latest = "coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'orders'), 0)"
-    rows = [(time.time_ns() // 10**6, scene, action) for scene in scenes]
-    with visit(store / FILE, "a store", SCRIPTS) as database:
-        database.executemany(f"INSERT INTO orders VALUES (max(?, {latest} + 1), ?, ?)", rows)
+@dataclass(frozen=True)
+class StoreQueue:
+    folder: Path
+
+    def scenes(self) -> list[QueuedScene]:
+        """Those that a sender has announced, and not finished."""
+        notes = (note for note in read_notes(self.folder).values() if not note.final)
+        return [QueuedScene(note.id, note.name, note.size, note.held, _ORDERED[note.order]) for note in notes]
+
+    def order(self, scenes: Sequence[bytes], action: Action) -> None:
+        """It goes up in every report and receipt until the scene is finished."""
+        with visit(self.folder / FILE, "a store", SCRIPTS) as database:
+            record_orders(database, scenes, action)

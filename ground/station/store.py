@@ -224,7 +224,7 @@ class Store:
                 )
             else:
                 self._change("DELETE FROM scenes WHERE id = ?", record.id)
-            self._change("DELETE FROM orders WHERE scene = ?", record.id)
+            self._change("UPDATE orders SET scene = NULL WHERE scene = ?", record.id)  # its time stays taken
             self.path(record.id).unlink(missing_ok=True)
 
     def counted(self) -> list[State]:

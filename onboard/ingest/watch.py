@@ -1,5 +1,6 @@
 """A watched folder, whose cubes are taken once they are whole."""
 
+import fcntl
 import os
 import signal
 import sys
@@ -8,12 +9,16 @@ from pathlib import Path
 
 from ...common.base.inputs import reading
 from ...common.base.log import log
+from ...common.cube.scene import Scene
 from ...common.errors import CubelinkError, InputError
 from ...common.files import CUBE_SUFFIXES, scene_files
 from .sources import FileOptions, stamp_of
 
 SETTLE_SECONDS = 2.0
-_COMPLAIN_SECONDS = 30.0  # and after which a cube goes without the frames that it lacks
+_COMPLAIN_SECONDS = 30.0  # and after which a cube goes without its frames, or though it looks unfinished
+_BLANK = (
+    "%s is partly blank, but has not changed for %d s. If it does, a version will follow that replaces it."
+)
 
 
 @dataclass(slots=True)
@@ -24,6 +29,7 @@ class _Seen:
     since: float
     taken: bool = False
     complained: bool = False
+    not_before: float = 0.0
 
 
 class Watch:
@@ -61,13 +67,19 @@ class Watch:
     def _take(self, name: str, now: float) -> bool:
         seen = self._seen[name]
         frames = list(filter(os.path.isfile, seen.frames))
-        if now < seen.since + (SETTLE_SECONDS if frames == seen.frames else _COMPLAIN_SECONDS):
+        patience = SETTLE_SECONDS if frames == seen.frames else _COMPLAIN_SECONDS
+        if now < max(seen.since + patience, seen.not_before):
             return False
         try:
-            self._options.open(self.folder / name)
+            is_unfinished = _looks_unfinished(self._options.open(self.folder / name), seen.files[-1:])
             if file := next(filter(_is_open_for_writing, [*seen.files, *frames]), None):
                 raise InputError(f"{file} is still open for writing")
-            seen.taken = bool(seen.files)
+            if is_unfinished and now < seen.since + _COMPLAIN_SECONDS:
+                seen.not_before = seen.since + _COMPLAIN_SECONDS
+            elif seen.files:
+                seen.taken = True
+                if is_unfinished:
+                    log.warning(_BLANK, self.folder / name, _COMPLAIN_SECONDS)
         except CubelinkError as error:
             if now >= seen.since + _COMPLAIN_SECONDS and not seen.complained:
                 seen.complained = True
@@ -75,12 +87,23 @@ class Watch:
         return seen.taken
 
 
+def _looks_unfinished(scene: Scene, data: list[Path]) -> bool:
+    """A recorder may make its file at full size. What it has yet to write is then blank, or a hole."""
+    line = scene.cube[-1:]
+    last = line[..., -1] if scene.interleave == "bsq" else line
+    sample = last.ravel()[:1].tobytes()
+    return (last.size > 1 and last.tobytes() == sample * last.size) or any(map(_has_hole, data))
+
+
+def _has_hole(path: Path) -> bool:
+    with reading(path), path.open("rb") as file:
+        return os.lseek(file.fileno(), 0, os.SEEK_HOLE) < os.fstat(file.fileno()).st_size
+
+
 def _is_open_for_writing(path: Path) -> bool:
     """A file made at its full size looks whole while its writer pauses. Linux refuses a lease on it."""
     if sys.platform != "linux":
         return False
-    import fcntl
-
     with reading(path), path.open("rb") as file:
         try:
             fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # the default signal would end the process

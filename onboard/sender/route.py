@@ -135,7 +135,8 @@ class Route:
             return self._polled_at + _BEACON_SECONDS
         if self._hurry and (self._idle or not self.pacer.rate):
             return self._polled_at
-        interval = self.pacer.poll_interval(urgent=self._preview_poll > self.pacer.answered)
+        has_preview = self._preview_poll > self.pacer.answered or (self._hurry and bool(self._unannounced))
+        interval = self.pacer.poll_interval(urgent=has_preview)
         return self._polled_at + max(interval, _HEARTBEAT_SECONDS * self.is_settled)
 
     def _poll(self, now: float) -> None:

@@ -9,17 +9,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from platformdirs import user_state_path
-
 from ...common.base.hashing import digest
 from ...common.errors import LinkError, OptionError
 from ...common.link.messages import Cause
+from ...common.link.orders import matches
 from ..ingest.ingest import Intake
 from ..ingest.instrument import Instrument
 from ..ingest.sources import FileOptions, Source, name_of
 from ..ingest.watch import Watch
 from ..settings import Settings
-from ..spool.records import Arrival, matches
+from ..spool.notes import default_spools
+from ..spool.records import Arrival
 from ..spool.spool import DEFAULT_LIMIT, Spool, WhenFull
 from .filling import Filling
 
@@ -89,10 +89,6 @@ def send(
     if intake.failures or Cause.LOST in causes:
         raise LinkError("not everything could be sent. The causes are above.")
     return not (causes or (instrument and instrument.was_cut))
-
-
-def default_spools() -> Path:
-    return user_state_path("cubelink") / "spools"
 
 
 def default_spool(request: Request, destinations: Sequence[str]) -> Path:

@@ -13,7 +13,7 @@ from ...common.base.log import RateLimitedLog
 from ...common.errors import LinkError, OptionError
 from ...common.zeromq.addresses import Address
 from ...common.zeromq.keys import KeyPair, read_key_pair, read_public_key
-from ...common.zeromq.sockets import HANDSHAKES, Context, handshakes, incoming, is_ready, open_socket
+from ...common.zeromq.sockets import HANDSHAKES, Context, events, incoming, is_ready, open_socket
 from ..sender.pacing import LinkSettings
 from ..sender.sender import Sender
 from ..spool.records import Arrival
@@ -108,7 +108,7 @@ class Connection:
         self.socket.close()
 
     def poll(self, now: float) -> None:
-        for event in handshakes(self._monitor):
+        for event, _ in events(self._monitor):
             if event == zmq.Event.HANDSHAKE_SUCCEEDED:
                 self._failures, self.refusal, self._retry_at = 0, "", math.inf
                 continue
@@ -152,7 +152,7 @@ def _transmit(
         with spool.lock:
             for station, connection in enumerate(connections):
                 for frames in incoming(connection.socket, _BATCH):
-                    sender.receive(station, frames[-1], time.monotonic())
+                    sender.receive(station, frames[-1].bytes, time.monotonic())
             sender.tick(time.monotonic())
             if filling.is_done and (sender.is_done or _holds_only_failures(spool)):
                 break

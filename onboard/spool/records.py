@@ -4,11 +4,11 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from operator import attrgetter
 
 from ...common.container.packets import MODEL_KEY, Key, Kind
 from ...common.link.messages import Cause, Label, ModelPlace, Shortfall
+from ...common.link.orders import matches
 
 NOBODY = b""  # the station of a packet that has been given up
 Worth = tuple[int, ...]  # the lowest goes first
@@ -181,10 +181,6 @@ class Arrival:
     size: int  # that the ground holds durably
     stations: int  # among which that is shared
     shortfall: Shortfall | None = None
-
-
-def matches(name: str, pattern: str) -> bool:
-    return name == pattern or fnmatchcase(name, pattern)
 
 
 def rank_of(name: str, priority: Sequence[str]) -> int:

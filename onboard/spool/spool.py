@@ -50,6 +50,7 @@ class Spool:
         self._database = open_database(folder / FILE, "a spool", SCRIPTS, durable=False)
         self.ledger, self.disk = Ledger(self._database, self.lock), Disk(folder, limit)
         self._load()
+        self.obey()
 
     def _load(self) -> None:
         files = set(self.disk.folder.glob("*-*.packet"))

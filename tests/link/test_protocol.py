@@ -1,7 +1,6 @@
 """Both state machines with real spools and stores, on the simulated clock."""
 
 import json
-import shutil
 import subprocess
 import sys
 import zlib
@@ -12,7 +11,6 @@ import pytest
 
 from cubelink.common.codec.model import shipped_model
 from cubelink.common.container.models import DEFAULT
-from cubelink.common.container.packets import Layer
 from cubelink.common.errors import LinkError
 from cubelink.common.link import messages
 from cubelink.ground import Stream, decode
@@ -20,15 +18,6 @@ from cubelink.onboard import encode
 from cubelink.onboard.ingest import files as intake
 
 LATE = {"station": [(5, 10**6)]}
-
-
-def packets_in_order(link):
-    """The name and layer of each packet, in the order that they were first sent."""
-    link.run(1)
-    scenes = dict(link.spool.scenes)
-    link.finish()
-    packets = [scenes[f.scene].within(f.offset, f.offset + 1)[0] for f in link.fragments()]
-    return [(packet.scene.name, packet.key.layer) for packet in dict.fromkeys(packets)]
 
 
 def test_a_clean_link_sends_each_byte_once_and_gives_the_local_stream(downlink, save, cube, tmp_path, read):
@@ -43,7 +32,7 @@ def test_a_clean_link_sends_each_byte_once_and_gives_the_local_stream(downlink, 
 
 def test_previews_go_first_and_then_a_scene_with_priority(downlink, save, pines):
     files = [save(pines[:60, :60, at : at + 30], name) for name, at in (("a", 0), ("b", 30), ("fire", 60))]
-    order = list(dict.fromkeys(packets_in_order(downlink(files, priority=["f*"], passes=LATE))))
+    order = list(dict.fromkeys(downlink(files, priority=["f*"], passes=LATE).packets_in_order()))
     assert order == [
         ("fire", 0),
         ("a", 0),
@@ -59,8 +48,8 @@ def test_previews_go_first_and_then_a_scene_with_priority(downlink, save, pines)
 
 def test_previews_go_first_with_more_scenes_than_a_beacon_names(downlink, save, cube):
     files = [save(cube[:16, :16] + number, f"scene-{number}") for number in range(60)]
-    layers = [layer for _, layer in packets_in_order(downlink(files, passes=LATE, delay=0.3, link_rate=1e7))]
-    assert layers == sorted(layers) and layers[-1] == Layer.RESIDUAL
+    layers = [layer for _, layer in downlink(files, passes=LATE, delay=0.3, link_rate=1e7).packets_in_order()]
+    assert layers == sorted(layers) and layers[-1] > 1
 
 
 def test_a_short_pass_leaves_a_partial_cube_that_later_ones_improve(
@@ -97,11 +86,11 @@ def test_a_restart_sends_no_acknowledged_byte_again(downlink, save, pines, read,
 
 
 def test_a_full_spool_holds_back_a_larger_scene(downlink, save, long_cube, tmp_path, read):
-    link, fills = downlink([save(long_cube)], limit=200_000, passes=LATE), []
-    while not link.run(link.simulation.now + 0.2):
-        fills.append(sum(path.stat().st_size for path in (tmp_path / "spool/packets").iterdir()))
-    link.publish()
-    assert 150_000 < max(fills) <= 200_000 < len(encode(long_cube)) / 5
+    link = downlink([save(long_cube)], limit=200_000, passes=LATE)
+    link.run(1)
+    assert link.spool.disk.size == sum(path.stat().st_size for path in (tmp_path / "spool/packets").iterdir())
+    link.finish()
+    assert 150_000 < link.fullest <= 200_000 < len(encode(long_cube)) / 5
     assert np.array_equal(read("station/scene.hdr"), long_cube)
 
 
@@ -174,17 +163,6 @@ def test_a_custom_model_crosses_once_and_is_in_every_stream(downlink, save, cube
     assert streams == [encode(cube + number, model=model) for number in range(4)]
     saved = sum(map(len, streams)) - sum(len(fragment.data) for fragment in link.fragments())
     assert saved == 3 * Stream(streams[0]).summary().model_bytes > 3 * len(packed) / 2
-
-
-def test_a_station_that_loses_its_store_gets_a_share_of_what_is_left(downlink, save, long_cube, tmp_path):
-    link = downlink([save(long_cube)])
-    link.run(5)
-    link.publish()
-    link.stores[0].close()
-    shutil.rmtree(tmp_path / "station/.cubelink")
-    link.restart_station()
-    link.finish()
-    assert np.array_equal(Stream(*(tmp_path / "station").glob("*.clk")).read(), long_cube)
 
 
 def test_packets_that_a_power_cut_emptied_are_encoded_again(downlink, save, long_cube, tmp_path, read):

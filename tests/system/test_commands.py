@@ -1,5 +1,6 @@
 """`send` and `receive` as real processes on loopback."""
 
+import json
 import resource
 import sys
 
@@ -156,3 +157,16 @@ def test_a_second_station_is_refused_the_address_and_the_folder(station, start):
         second.ends(1)
         assert cause in second.output
     ground.stop()
+
+
+def test_spool_lists_and_drops_while_send_runs(station, start, command, save, cube, read, until, tmp_path):
+    address = f"ipc://{tmp_path.name}.socket"
+    sender = start("send", save(cube, "a"), save(cube + 1, "b"), "--to", address)
+    until(lambda: list(tmp_path.glob("state/cubelink/spools/*/packets/2-*")))
+    assert command("spool", "drop", "a").stdout == "a is dropped\n"
+    sender.says("a is incomplete: the rest of it was dropped by order")
+    assert [scene["name"] for scene in json.loads(command("spool", "list", "--json").stdout)] == ["b"]
+    ground = station("--scenes", 1, bind=address)
+    sender.ends(3)
+    ground.ends()
+    assert np.array_equal(read("out/b.hdr"), cube + 1)

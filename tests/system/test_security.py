@@ -1,8 +1,17 @@
+import socket
+import sys
+import time
+from pathlib import Path
+
 import numpy as np
+import pytest
 import zmq
 import zmq.auth
 
+from cubelink.common.errors import LinkError
 from cubelink.common.link.messages import MAX_MESSAGE
+from cubelink.common.zeromq.addresses import Address
+from cubelink.ground.service.zeromq import ListenOptions, listening
 
 
 def test_only_an_allowed_sender_with_the_stations_key_is_heard(
@@ -45,3 +54,35 @@ def test_a_station_outlives_malformed_messages_and_a_sender_with_keys(keys, stat
     start(*send).ends()
     ground.ends()
     assert np.array_equal(read("out/scene.hdr"), cube)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells")
+def test_a_message_that_never_ends_does_not_take_the_stations_memory(station):
+    ground = station()
+    port, sent = int(ground.address.rpartition(":")[2]), 0
+    greeting = b"\xff" + bytes(8) + b"\x7f\x03\x00" + b"NULL".ljust(52, b"\0")
+    ready = b"\x05READY\x0bSocket-Type\x00\x00\x00\x06DEALER"
+    part = b"\x03" + MAX_MESSAGE.to_bytes(8) + bytes(MAX_MESSAGE)  # long, and more follows
+    with socket.create_connection(("127.0.0.1", port)) as connection, pytest.raises(ConnectionError):
+        connection.sendall(greeting + bytes([4, len(ready)]) + ready)
+        while sent < 400e6:
+            connection.sendall(part)
+            sent += len(part)
+            time.sleep(0.001)
+    ground.says("too many parts")
+    ground.stop()
+
+
+def test_an_ipc_path_is_taken_only_from_a_process_that_has_ended(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("file").write_text("mine")
+    with socket.socket(socket.AF_UNIX) as stale:
+        stale.bind("link")
+    with listening(ListenOptions(Address.parse("ipc://link"))):
+        for name, cause in (("link", "already in use"), ("file", "is no socket")):
+            with (
+                pytest.raises(LinkError, match=cause),
+                listening(ListenOptions(Address.parse(f"ipc://{name}"))),
+            ):
+                pass
+    assert Path("file").read_text() == "mine"

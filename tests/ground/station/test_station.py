@@ -6,6 +6,7 @@ import random
 import sqlite3
 import time
 from contextlib import closing
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -15,11 +16,13 @@ from cubelink.common.cube.scene import Scene
 from cubelink.common.errors import LinkError
 from cubelink.common.link import messages
 from cubelink.common.link.messages import Backlog, Fragment, Label, Poll, Question, Status
+from cubelink.ground import Stream
 from cubelink.ground.publish import publisher as publishing
 from cubelink.ground.publish.names import open_store, safe_name, scene_paths
 from cubelink.ground.publish.publisher import Publisher
 from cubelink.ground.station import receiver as machine
 from cubelink.ground.station import store as storing
+from cubelink.ground.station.notes import read_notes
 from cubelink.ground.station.receiver import Station
 from cubelink.onboard import Settings, encode, encode_packets
 
@@ -134,7 +137,10 @@ def test_ordinary_names_are_kept():
 
 
 @pytest.mark.parametrize("existing", ["scene.hdr", "scene.img", "scene", "scene.bil", "scene.partial.json"])
-def test_a_file_in_the_output_folder_is_never_replaced(ground, cube, tmp_path, existing):
+@pytest.mark.parametrize("announced", [False, True])
+def test_a_file_in_the_output_folder_is_never_replaced(ground, cube, tmp_path, existing, announced):
+    if announced:
+        ground.ask(name="scene")
     (tmp_path / "out" / existing).write_text("mine")
     ground.deliver(encode(cube))
     ground.publisher.flush(0)
@@ -197,13 +203,26 @@ def test_too_many_unfinished_scenes_make_the_oldest_a_share(ground, cube, tmp_pa
     assert ground.ask(scene=b"another one!", name="new").answers[0].status == Status.OPEN
 
 
-def test_an_unfinished_scene_is_shown_once_it_has_gone_quiet(ground, cube):
-    ground.ask(name="scene")
-    ground.give(0, encode(cube)[:-1], now=100)
-    ground.ask(now=100)
+def test_the_last_fragments_of_a_pass_are_shown_though_no_poll_follows_them(ground, cube, tmp_path):
+    ground.ask(name="scene", now=100)
+    ground.give(0, data := encode(cube)[:-1], now=100)
+    ground.station.reports(100.6)
     assert not ground.publisher.step(101)
-    assert ground.publisher.step(103) and not ground.publisher.step(200)
+    assert ground.publisher.step(101.3) and not ground.publisher.step(200)
     assert [each.path.name for each in ground.publications] == ["scene.partial.hdr"]
+    assert Stream(tmp_path / "out/scene.clk").coverage() == Stream(data).coverage()
+
+
+@pytest.mark.parametrize("error", [MemoryError(), EOFError("Ran out of input")])
+def test_a_station_does_not_blame_a_scene_for_its_own_failure(ground, cube, read, monkeypatch, error):
+    ground.deliver(encode(cube), "O'Hare")
+    with monkeypatch.context() as patch:
+        patch.setattr(Stream, "pieces", Mock(side_effect=error))
+        assert not ground.publisher.flush(0) and not ground.publications
+    (note,) = read_notes(ground.store.folder).values()
+    assert (note.sent_as, note.problem) == ("O'Hare", f"its files must wait: {str(error) or 'MemoryError'}")
+    assert ground.publisher.flush(0) and np.array_equal(read("out/O_Hare.hdr"), cube)
+    assert not read_notes(ground.store.folder)["O_Hare"].problem
 
 
 def test_a_long_scene_is_decoded_as_it_arrives(ground, long_cube, tmp_path, read, monkeypatch):
@@ -229,6 +248,8 @@ def test_a_long_scene_is_decoded_as_it_arrives(ground, long_cube, tmp_path, read
 def test_a_store_in_use_or_of_a_later_format_is_refused(ground, tmp_path):
     with pytest.raises(LinkError, match="another cubelink process is using it"):
         open_store(tmp_path / "out")
+    with pytest.raises(LinkError, match="as an output folder: another cubelink process"):
+        open_store(tmp_path / "out", tmp_path / "other")
     ground.store.close()
     with closing(sqlite3.connect(tmp_path / "out/.cubelink/station.db")) as database:
         database.execute("PRAGMA user_version = 3")

@@ -51,6 +51,35 @@ def test_a_file_of_full_size_is_not_taken_while_its_writer_has_it_open(make_envi
     assert watch.whole_files(101) == [header]
 
 
+@pytest.mark.parametrize(("interleave", "blank"), [("bil", 0), ("bip", 65535), ("bsq", 0)])
+def test_a_file_made_at_full_size_is_not_taken_while_its_end_is_blank(
+    make_envi, cube, tmp_path, interleave, blank
+):
+    unfinished = cube.copy()
+    unfinished[(..., slice(3, None)) if interleave == "bsq" else slice(50, None)] = blank
+    header, watch = make_envi(unfinished, interleave=interleave), Watch(tmp_path)
+    assert [watch.whole_files(now) for now in (0, 4, 29)] == [[], [], []]
+    make_envi(cube, interleave=interleave)
+    assert [watch.whole_files(now) for now in (29, 31)] == [[], [header]]
+
+
+def test_a_file_that_stays_blank_goes_and_a_later_version_says_that_it_replaces_it(
+    downlink, save, cube, tmp_path, caplog
+):
+    path, watch, link = save(cube * 0, "in/scene"), Watch(tmp_path / "in"), downlink([])
+    assert [watch.whole_files(now) for now in (0, 4, 30)] == [
+        [],
+        [],
+        [path],
+    ] and "partly blank" in caplog.text
+    for version in (cube * 0, cube, cube):
+        link.restart_sender()
+        link.intake.offer(save(version, "in/scene"), watched=True)
+        link.finish()
+    assert [each.remark for each in link.publications] == ["", "it replaces version 1 of scene"]
+    assert open_scene(tmp_path / "station/scene-2.hdr").fields["cubelink replaces"] == "version 1 of scene"
+
+
 @pytest.mark.parametrize(
     ("header", "data", "name"),
     [("a.hdr", "a.img", "a"), ("a.img.hdr", "a.img", "a"), ("a.v1.hdr", "a.v1", "a.v1")],
