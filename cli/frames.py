@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,8 +30,6 @@ Frames = Annotated[
     ),
 ]
 Upsample = Annotated[bool, Option("--upsample", help="Estimate a cube from each companion frame.")]
-# -P, or a folder named cubelink in the working folder would be taken for the package.
-CUBELINK = [sys.executable, "-P", "-m", "cubelink.cli"]
 _NUMBER = r"\s*([-+]?(?:\d{1,13}\.?\d*|\.\d+))\s*"
 
 

@@ -15,14 +15,23 @@ LinkRate = Annotated[
 ]
 FragmentSize = Annotated[
     str | None,
-    Option("--fragment-size", metavar="BYTES", help="The largest message. Damage makes them smaller."),
+    Option(
+        "--fragment-size",
+        "--packet-size",
+        metavar="BYTES",
+        help="The largest message; damage makes them smaller. One way, every packet's size: 1024 by default.",
+    ),
 ]
 SpoolSize = Annotated[
     str | None, Option("--spool-size", metavar="BYTES", help="What the spool may hold. The default is 4G.")
 ]
-WhenFull = Annotated[
-    str,
-    Option("--when-full", metavar="wait|thin", help="Hold back the input, or give up the finest layers."),
+WHEN_FULL = Option(
+    "--when-full", metavar="wait|thin", help="Hold back the input, or give up the finest layers."
+)
+WhenFull = Annotated[str, WHEN_FULL]
+Repair = Annotated[
+    float | None,
+    Option("--repair", metavar="SHARE", help="One way: what the erasure code adds. The default is 0.1."),
 ]
 Priority = Annotated[
     list[str] | None,

@@ -2,28 +2,44 @@
 
 import signal
 import threading
-from contextlib import closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
 from ..common.base import readiness
+from ..common.oneway.endpoints import is_one_way
 from ..common.zeromq.addresses import DEFAULT_ADDRESS, Address
 from . import options
 from .console import say, warn
-from .frames import CUBELINK, Upsample
+from .frames import Upsample
 from .link import Key
 from .status import INCOMPLETE
 from .web import FiguresFile, Web, WebPort, live_page, port_of
 
 if TYPE_CHECKING:
     from ..ground.publish.publisher import Publication
+    from ..ground.service.inlets import Inlet
+    from ..ground.service.receive import Reception
 
 
 def receive(
     out: Annotated[Path, Option(metavar="DIR", help="Where the streams and the cubes go.")],
-    bind: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = DEFAULT_ADDRESS,
+    bind: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help=f"Where to listen: {DEFAULT_ADDRESS} by default, or udp://HOST:PORT."),
+    ] = None,
+    replay: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="A recording of space packets, in place of --bind. Repeat it."),
+    ] = None,
+    receipt: Annotated[
+        Path | None, Option(metavar="FILE", help="Write what the ground holds, for `send --receipt`.")
+    ] = None,
+    apid: Annotated[
+        int | None, Option(metavar="N", min=0, max=2046, help="Take space packets of this APID only.")
+    ] = None,
     scenes: Annotated[int | None, Option(metavar="N", min=1, help="Stop when N scenes are complete.")] = None,
     store: Annotated[
         Path | None, Option(metavar="DIR", help="For unfinished scenes. The default is .cubelink in --out.")
@@ -47,15 +63,17 @@ def receive(
     from ..common.zeromq.keys import read_key_pair, read_public_keys
     from ..ground.ddsr import require_extra
     from ..ground.publish.names import open_store
+    from ..ground.service import oneway
     from ..ground.service import receive as reception
     from ..ground.service.upsampling import estimating
     from ..ground.service.zeromq import ListenOptions, listening
 
-    where = ListenOptions(
-        Address.parse(bind, bind=True),
-        read_key_pair(key) if key else None,
-        frozenset(read_public_keys(allow or [])),
-    )
+    keys, allowed = read_key_pair(key) if key else None, frozenset(read_public_keys(allow or []))
+    opening: AbstractContextManager[Inlet | Reception]
+    if replay or is_one_way(bind or ""):
+        opening = oneway.inlet_of(bind, replay or [], keys, allowed)
+    else:
+        opening = listening(ListenOptions(Address.parse(bind or DEFAULT_ADDRESS, bind=True), keys, allowed))
     if upsample:
         require_extra("--upsample")
     stop = _stop_on_signal()
@@ -65,12 +83,13 @@ def receive(
         estimate(publication.name)
 
     with (
-        listening(where) as listener,
+        opening as source,
         live_page(port_of(web, web_port), out, [out]) as (shown,),
         closing(open_store(out, store)) as opened,
-        estimating(out, stop, CUBELINK) if upsample else nullcontext(lambda name: None) as estimate,
+        oneway.assembling(source, opened, oneway.senders_of(keys, allowed), apid, receipt) as listener,
+        estimating(out, stop, readiness.CUBELINK) if upsample else nullcontext(lambda name: None) as estimate,
     ):
-        warn(f"listening on {listener.address}")
+        warn(f"{'replaying' if replay else 'listening on'} {listener.address}")
         if ready_fd is not None:
             readiness.report_ready(ready_fd, readiness.Ready(listener.address))
         is_complete = reception.receive(

@@ -4,20 +4,23 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from ..common.base.units import parse_rate, parse_size
 from ..common.errors import OptionError
+from ..common.oneway.endpoints import is_one_way
 from ..common.zeromq.addresses import DEFAULT_ADDRESS
 from . import options
 from .console import progress_bar, say, warn
 from .frames import Camera, Frames, Linear, Srgb, attachments_of
-from .link import FragmentSize, Key, LinkRate, Priority, SpoolSize, WhenFull, when_full_of
+from .link import FragmentSize, Key, LinkRate, Priority, Repair, SpoolSize, WhenFull, when_full_of
 from .status import INCOMPLETE
 
 if TYPE_CHECKING:
+    from ..onboard.sender.pacing import LinkSettings
+    from ..onboard.service.send import Downlink
     from ..onboard.spool.records import Arrival
 
 
@@ -30,7 +33,11 @@ def send(
         Argument(metavar="IN...", help="Cubes, folders to watch, or - for raw lines on standard input."),
     ] = None,
     to: Annotated[
-        list[str] | None, Option(metavar="ADDRESS", help=f"Each station. The default is {DEFAULT_ADDRESS}.")
+        list[str] | None,
+        Option(
+            metavar="ADDRESS",
+            help=f"Each station: {DEFAULT_ADDRESS} by default. udp://HOST:PORT and file:PATH are one way.",
+        ),
     ] = None,
     spool: Annotated[
         Path | None, Option(metavar="DIR", help="The default is one for this command, in your state folder.")
@@ -39,6 +46,19 @@ def send(
     when_full: WhenFull = "wait",
     link_rate: LinkRate = None,
     fragment_size: FragmentSize = None,
+    repair: Repair = None,
+    budget: Annotated[
+        str | None, Option(metavar="BYTES", help="One way: the most that this pass may take.")
+    ] = None,
+    apid: Annotated[
+        int | None, Option(metavar="N", help="One way: the packets' APID. The default is 100.")
+    ] = None,
+    receipt: Annotated[
+        Path | None, Option(metavar="FILE", help="One way: what the ground holds, which is then freed.")
+    ] = None,
+    free_sent: Annotated[
+        bool, Option("--free-sent", help="One way: free what has been sent, though it may not have arrived.")
+    ] = False,
     priority: Priority = None,
     header: Annotated[
         Path | None, Option(metavar="FILE", help="The ENVI header of the lines on standard input.")
@@ -73,7 +93,6 @@ def send(
     from ..onboard.ingest.sources import FileOptions
     from ..onboard.sender.pacing import LinkSettings
     from ..onboard.service import send as service
-    from ..onboard.service.zeromq import ZeromqDownlink, destinations_of
     from ..onboard.spool.spool import DEFAULT_LIMIT
 
     settings = options.settings_of(rate, snr, max_error, sampling_rate, effort, model, threads)
@@ -82,7 +101,9 @@ def send(
         None if fragment_size is None else parse_size(fragment_size, "--fragment-size"),
     )
     limit = DEFAULT_LIMIT if spool_size is None else parse_size(spool_size, "--spool-size")
-    link = ZeromqDownlink(destinations_of(to or [DEFAULT_ADDRESS], key, station_key or []), pace)
+    one_way = dict(repair=repair, apid=apid, receipt=receipt, free_sent=free_sent or None)
+    one_way["budget"] = None if budget is None else parse_size(budget, "--budget")
+    link = _downlink(to or [DEFAULT_ADDRESS], key, station_key or [], pace, one_way)
     files, folders = _sort_sources(sources or [], header, name, spool)
     if header and (variable or axes):
         raise OptionError("--variable and --axes do not apply to lines on standard input")
@@ -91,8 +112,34 @@ def send(
     request = service.Request(
         files, folders, header, name, settings, reading, spool, limit, priority or [], when_full_of(when_full)
     )
-    if not service.send(request, link, _tell_arrival, _scene_progress):
+    is_whole = service.send(request, link, _tell_arrival, _scene_progress)
+    # A one-way pass has done its job once it is sent, whatever became of the scenes of earlier ones.
+    if not is_whole and (header or not is_one_way((to or [""])[0])):
         raise Exit(INCOMPLETE)
+
+
+def _downlink(
+    addresses: list[str],
+    key: Path | None,
+    station_keys: list[Path],
+    pace: "LinkSettings",
+    one_way: dict[str, Any],
+) -> "Downlink":
+    one_way = {name: value for name, value in one_way.items() if value is not None}
+    if all(map(is_one_way, addresses)):
+        from ..onboard.service.oneway import OneWayDownlink, PassOptions
+
+        one_way |= {"packet_size": pace.fragment_size} if pace.fragment_size else {}
+        return OneWayDownlink(addresses, key, station_keys, PassOptions(pace.rate, **one_way))
+    from ..onboard.service.zeromq import ZeromqDownlink, destinations_of
+
+    if any(map(is_one_way, addresses)):
+        raise OptionError(
+            "one run sends either one way or over ZeroMQ. Run them in turn, with the same --spool."
+        )
+    for name in one_way:
+        raise OptionError(f"--{name.replace('_', '-')} is for --to udp://HOST:PORT and --to file:PATH")
+    return ZeromqDownlink(destinations_of(addresses, key, station_keys), pace)
 
 
 def _sort_sources(
@@ -130,5 +177,7 @@ def _tell_arrival(arrival: "Arrival") -> None:
     if arrival.shortfall:
         held = f"The ground has {arrival.size:,} bytes{shared}"
         warn(f"{arrival.name} is incomplete: {arrival.shortfall}. {held}.")
+    elif not arrival.is_confirmed:
+        tell(f"{arrival.name}: {arrival.size:,} bytes were sent, and freed without a receipt")
     else:
         tell(f"{arrival.name}: {arrival.size:,} bytes have arrived{shared}")

@@ -12,15 +12,16 @@ from ..common.base.units import with_prefix
 from ..common.errors import OptionError
 from ..ground.ddsr import require_extra
 from . import link, options
-from .console import describe_size, say, say_json, say_table, warn
+from .console import describe_size, progress_bar, say, say_columns, say_json, say_table, warn
 from .status import INCOMPLETE
 from .web import Web, WebPort, live_page, port_of, wait_for_interrupt
 
 if TYPE_CHECKING:
-    from ..ground.simulator.report import SceneResult
+    from ..workflows.simulate import Outcome
 
 _DEMO_RATE = 0.5
 _LISTED_SCENES = 10
+_LISTED_DAYS = 14
 
 
 def _number(metavar: str, help: str) -> Any:
@@ -35,13 +36,16 @@ def simulate(
         Path | None, Option(metavar="DIR", help="For the results. The default is a new folder, downlink.")
     ] = None,
     scenario: Annotated[
-        str | None, Option(metavar="NAME", help="cubesat, xband or a TOML file. Options override it.")
+        str | None,
+        Option(metavar="NAME", help="cubesat, cubesat-oneway, xband or a TOML file. Options override it."),
     ] = None,
     clock: Annotated[
         str | None, Option(metavar="real|simulated", help="Real processes, or one that skips idle time.")
     ] = None,
     link_rate: link.LinkRate = None,
     uplink_rate: Annotated[str | None, _number("BITS", "Bits a second from each station.")] = None,
+    no_uplink: Annotated[bool, Option("--no-uplink", help="Send space packets one way.")] = False,
+    repair: link.Repair = None,
     delay: Annotated[float | None, _number("SECONDS", "One way.")] = None,
     jitter: Annotated[float | None, _number("SECONDS", "A further delay of up to this.")] = None,
     loss: Annotated[float | None, _number("SHARE", "Of messages, lost at random, each way.")] = None,
@@ -56,6 +60,7 @@ def simulate(
     period: Annotated[float | None, _number("SECONDS", "After which the passes repeat.")] = None,
     seed: Annotated[int | None, _number("N", "Of the channel's faults.")] = None,
     spool_size: link.SpoolSize = None,
+    when_full: Annotated[str | None, link.WHEN_FULL] = None,
     fragment_size: link.FragmentSize = None,
     priority: link.Priority = None,
     upsample: Annotated[
@@ -86,9 +91,9 @@ def simulate(
     """
     from ..common.files import Choice
     from ..common.sample import sample_path
-    from ..ground.simulator.scenario import load_scenario
+    from ..ground.simulator.loading import load_scenario
     from ..onboard.ingest.sources import FileOptions
-    from ..workflows.simulate import Subject, Trial
+    from ..workflows.simulate import Payload, Trial
 
     began = time.monotonic()
     if upsample:
@@ -102,23 +107,25 @@ def simulate(
     flags: dict[str, Any] = dict(clock=clock, seed=seed, link_rate=link_rate, uplink_rate=uplink_rate)
     flags |= dict(delay=delay, jitter=jitter, loss=loss, burst_loss=burst_loss, burst_length=burst_length)
     flags |= dict(bit_error_rate=bit_error_rate, duplicates=duplicates, period=period, priority=priority)
-    flags |= dict(spool_size=spool_size, fragment_size=fragment_size)
+    flags |= dict(spool_size=spool_size, fragment_size=fragment_size, when_full=when_full)
+    flags |= dict(repair=repair, uplink=False if no_uplink else None)
     flags |= dict(passes={"station": list(map(_parse_pass, passes))} if passes else None)
     out = out or next(
         path for n in count(1) if not (path := Path(f"downlink-{n}".removesuffix("-1"))).exists()
     )
     reading = FileOptions(nodata, Choice(variable, axes) if variable or axes else None)
-    subject = Subject(
-        sources or [sample_path()], coding, reading, (camera or "cie1931") if upsample else None
-    )
-    trial = Trial(load_scenario(scenario, flags), subject, out, force)
+    camera = (camera or "cie1931") if upsample else None
+    payload = Payload(sources or [sample_path()], options.settings_of(**coding), coding, reading, camera)
+    trial = Trial(load_scenario(scenario, flags), payload, out, force)
     port = port_of(web, web_port)
     with live_page(port, out, trial.folders) as figures:
-        report, scenes, paths = trial.run(figures)
+        with progress_bar("simulating", trial.scenes) as advance:
+            outcome = trial.run(figures, advance)
+        report = outcome.report
         if json:
             say_json(report)
         else:
-            _tell(report, scenes, paths, time.monotonic() - began)
+            _tell(outcome, time.monotonic() - began)
         if not report["complete"]:
             warn("cubelink: the link ended before everything had arrived")
         if port is not None:
@@ -135,9 +142,8 @@ def _parse_pass(text: str) -> list[float]:
     return [start, end]
 
 
-def _tell(
-    report: dict[str, Any], scenes: list["SceneResult"], paths: dict[str, Path], seconds: float
-) -> None:
+def _tell(outcome: "Outcome", seconds: float) -> None:
+    report, scenes = outcome.report, outcome.scenes
     for scene in scenes[:_LISTED_SCENES]:
         quality = "lossless" if scene.snr == math.inf else f"SNR {scene.snr:.2f} dB"
         if scene.complete:
@@ -150,13 +156,32 @@ def _tell(
             say(f"{frame['frame']}: {frame['bytes']:,} bytes, PSNR {', '.join(scores)}")
     if len(scenes) > _LISTED_SCENES:
         say(f"and {len(scenes) - _LISTED_SCENES} more; {sum(s.complete for s in scenes)} in all are complete")
-    raw = sum(scene.raw_bytes for scene in scenes if scene.complete)
-    in_use, sent = max(report["seconds_in_use"], 1e-3), max(report["downlink_bytes"], 1)
+    if any(scene.acquired for scene in scenes):
+        _tell_days(report["days"])
+    sent = max(report["downlink_bytes"], 1)
     rows: dict[str, object] = {
-        "throughput": f"{with_prefix(raw / in_use, 'B/s')} of cube, in {in_use:,.2f} s of link",
+        "throughput": f"{with_prefix(outcome.throughput, 'B/s')} of cube, in {outcome.end_to_end:,.2f} s"
+        " of coding, link and decoding",
         "goodput": with_prefix(report["goodput"], "bit/s"),
         "resent": f"{report['resent_bytes'] / sent:.1%} of the downlink",
         "uplink": f"{report['uplink_bytes'] / sent:.2%} of the downlink",
         "took": f"{seconds:.1f} s",
     }
-    say_table(rows | paths)
+    say_table(rows | outcome.paths)
+
+
+def _tell_days(days: list[dict[str, Any]]) -> None:
+    def sizes(layers: list[int]) -> str:
+        return " + ".join(f"{size / 1e6:.2f}" for size in layers)
+
+    def hours(seconds: float | None) -> str:
+        return "-" if seconds is None else f"{seconds / 3600:.1f}"
+
+    rows = [("day", "scenes", "MB acquired, by layer", "MB delivered", "previews", "mean wait, h", "longest")]
+    for day in days[:_LISTED_DAYS]:
+        amounts = sizes(day["acquired_bytes"]), sizes(day["delivered_bytes"])
+        waits = hours(day["mean_preview_wait"]), hours(day["longest_preview_wait"])
+        rows.append((str(day["day"]), str(day["acquired_scenes"]), *amounts, str(day["previews"]), *waits))
+    say_columns(rows)
+    if len(days) > _LISTED_DAYS:
+        say(f"and {len(days) - _LISTED_DAYS} more days")

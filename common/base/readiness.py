@@ -2,11 +2,14 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
+# -P, or a folder named cubelink in the working folder would be taken for the package.
+CUBELINK = [sys.executable, "-P", "-m", "cubelink.cli"]
 OPTION = "--ready-fd"
 
 

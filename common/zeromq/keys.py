@@ -105,6 +105,11 @@ def _text(path: Path) -> str:
     return read_text(path, _MAX_FILE_BYTES)
 
 
+def raw_key(key: bytes) -> bytes:
+    """Its 32 bytes, as X25519 takes them."""
+    return z85.decode(key)
+
+
 def _is_key(text: str) -> bool:
     try:
         return len(z85.decode(text)) == 32

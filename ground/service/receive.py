@@ -27,6 +27,9 @@ class Reception(Protocol):
     def exchange(self, station: Station) -> bool:
         """Give the station what has come, waiting only a moment. Returns False once no more can come."""
 
+    def conclude(self, station: Station) -> bool:
+        """Store what is left. Returns False if it knows that not all has come."""
+
 
 def receive(
     store: Store,
@@ -56,6 +59,7 @@ def receive(
         finally:
             publisher.stopping = True
             store.changed.set()
+    is_whole = reception.conclude(station)
     with suppress(*STORE_ERRORS):  # none of it has been acknowledged
         store.commit()
     if not publisher.flush(time.monotonic()):
@@ -67,7 +71,7 @@ def receive(
     if has_number or scenes is None:
         store.reset_count()
     if scenes is None:
-        return not has_ended or not (State.INCOMPLETE in states or store.arriving(1))
+        return not has_ended or (is_whole and not (State.INCOMPLETE in states or store.arriving(1)))
     return has_number and State.INCOMPLETE not in states
 
 

@@ -32,13 +32,17 @@ class ListenOptions:
     allowed: frozenset[bytes] = frozenset()  # the public keys of senders
 
     def __post_init__(self) -> None:
-        if not (self.keys and self.allowed) and not self.address.is_local:
-            raise OptionError(
-                f"{self.address} is not on loopback, so it needs keys: make them with `cubelink keygen`,"
-                " and give --key and --allow"
-            )
-        if bool(self.keys) != bool(self.allowed):
-            raise OptionError("--key and --allow go together")
+        check_keys(self.address, self.address.is_local, self.keys, self.allowed)
+
+
+def check_keys(address: object, is_local: bool, keys: KeyPair | None, allowed: frozenset[bytes]) -> None:
+    if not (keys and allowed) and not is_local:
+        raise OptionError(
+            f"{address} is not on loopback, so it needs keys: make them with `cubelink keygen`,"
+            " and give --key and --allow"
+        )
+    if bool(keys) != bool(allowed):
+        raise OptionError("--key and --allow go together")
 
 
 class Listener:
@@ -72,6 +76,9 @@ class Listener:
                     station.receive(peer.bytes, parts[0].buffer, now)
         for report in station.reports(now):
             self.socket.send_multipart(report, zmq.NOBLOCK)  # a ROUTER drops what its peer has no room for
+        return True
+
+    def conclude(self, station: Station) -> bool:
         return True
 
     def _tell_events(self, now: float) -> None:

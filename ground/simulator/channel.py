@@ -6,7 +6,8 @@ import random
 from collections.abc import Iterator
 from itertools import count
 
-from .scenario import Passes, Scenario
+from .passes import Passes
+from .scenario import Scenario
 
 _QUEUE_SECONDS = 5.0  # a transmitter drops what would have to wait longer
 
@@ -17,7 +18,7 @@ class Channel:
         self._random = random.Random(f"{scenario.seed} {name}")
         self._flying: list[tuple[float, int, bytes]] = []
         self._order = count()
-        self._free_at = 0.0
+        self.free_at = self._latest = 0.0
         self._pass = (0.0, 0.0)
         self._in_burst = False
 
@@ -25,18 +26,23 @@ class Channel:
     def next_arrival(self) -> float:
         return self._flying[0][0] if self._flying else math.inf
 
+    @property
+    def last_arrival(self) -> float:
+        return self._latest if self._flying else math.inf
+
     def send(self, now: float, data: bytes) -> None:
-        start = max(now, self._free_at)
+        start = max(now, self.free_at)
         if start > now + _QUEUE_SECONDS:
             return
-        self._free_at = start + (8 * len(data) / self._rate if self._rate else 0)
+        self.free_at = start + (8 * len(data) / self._rate if self._rate else 0)
         if start >= self._pass[1]:
             self._pass = self._passes.next(start)
-        if not self._pass[0] <= start <= self._free_at <= self._pass[1] or self._is_lost():
+        if not self._pass[0] <= start <= self.free_at <= self._pass[1] or self._is_lost():
             return
         scenario = self._scenario
         for _ in range(1 + (self._random.random() < scenario.duplicates)):
-            arrival = self._free_at + scenario.delay + scenario.jitter * self._random.random()
+            arrival = self.free_at + scenario.delay + scenario.jitter * self._random.random()
+            self._latest = max(self._latest, arrival)
             heapq.heappush(self._flying, (arrival, next(self._order), self._damage(data)))
 
     def arrivals(self, now: float) -> Iterator[bytes]:

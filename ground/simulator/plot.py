@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from .scenario import Passes
+from .passes import Passes
 
 _LEGEND_SCENES = 8
 _UNITS = (("h", 3600), ("min", 60))
@@ -33,7 +33,8 @@ class _Axis:
 def plot_report(report: dict[str, Any]) -> bytes:
     """A PNG of the spool's fill, the link's rates and each scene's SNR. Passes are also shown end to end."""
     passes = Passes([window for station in report["stations"] for window in station["passes"]])
-    windows = passes.until(report["seconds"]) if report["scenario"]["passes"] else []
+    windows = passes.until(report["seconds"])
+    windows = [] if windows == [(0, report["seconds"])] else windows
     axes = [_Axis("time", [(0, report["seconds"])]), *([_Axis("time in view", windows)] if windows else [])]
     figure = Figure(figsize=(13 if windows else 10, 7.5), dpi=110, layout="constrained")
     grid = figure.subplots(3, len(axes), sharex="col", sharey="row", squeeze=False)

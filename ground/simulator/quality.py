@@ -8,20 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-from ...common.container.packets import MODEL_KEY, SCENE_KEY, Key, Kind, Layer
+from ...common.container.packets import MODEL_KEY, SCENE_KEY, Key
 from ...common.cube.nodata import holds_data
 from ...common.files import open_scene
 from ..decoder.stream import Stream
-from ..files import open_stream
-from ..publish.holdings import whole_packets
+from ..publish.holdings import bytes_of, whole_packets
 from .radio import LEAD_BYTES, SceneLog
 
 
 @dataclass(frozen=True)
 class Step:
     time: float
-    lines: tuple[float, ...]  # the share of lines that have the preview, the observations, the residual
     snr: float  # dB; a line without layers counts as zeros
+    lines: tuple[float, ...]  # for each layer, the share of lines that have it, or all that they will
 
 
 class Errors:
@@ -44,46 +43,47 @@ class Errors:
         return self._known[lines.start, layers]
 
 
-def quality_over_time(shares: Sequence[tuple[Path, SceneLog]], errors: Errors) -> list[Step]:
-    """A step for each time that a strip gained a layer. `shares` are each station's stream and its log."""
+def arrival_times(shares: Sequence[tuple[Path, SceneLog]]) -> dict[Key, float]:
+    """When each packet was first whole on the ground. `shares` are each store's stream and its log."""
     times: dict[Key, float] = {}
     for path, log in shares:
-        for key, time in _arrival_times(path, log):
+        for key, time in _arrivals(path, log):
             times[key] = min(time, times.get(key, math.inf))
-    stream = open_stream([path for path, _ in shares])
-    header, gains, signal = stream.header, [], 0.0
-    for segment in range(header.segments):
-        for strip, lines in enumerate(header.strips(segment)):
-            signal += errors.of(stream, lines, 0)
-            time = max(times[SCENE_KEY], times.get(MODEL_KEY, 0))
-            for layer in Layer:
-                keys = Key(layer, segment, Kind.BASIS), Key(layer, segment, Kind.STRIP, strip)
-                if (time := max(time, *(times.get(key, math.inf) for key in keys))) < math.inf:
-                    gains.append((time, layer, lines.start, lines.stop))
-    noise = {
-        lines.start: errors.of(stream, lines, 0) for s in range(header.segments) for lines in header.strips(s)
-    }
-    counts, steps = [0] * len(Layer), []
-    for time, group in groupby(sorted(gains), key=lambda gain: gain[0]):
-        for _, layer, start, stop in group:
-            noise[start] = errors.of(stream, range(start, stop), layer + 1)
-            counts[layer] += stop - start
-        total = sum(noise.values())
-        snr = 10 * math.log10(signal / total) if total and signal else math.inf
-        steps.append(Step(time, tuple(count / header.shape[0] for count in counts), snr))
-    return steps
+    return times
 
 
-def _arrival_times(path: Path, log: SceneLog) -> Iterator[tuple[Key, float]]:
+def _arrivals(path: Path, log: SceneLog) -> Iterator[tuple[Key, float]]:
     pieces = np.array(log.pieces).reshape(-1, 3)
     pieces = pieces[pieces[:, 1].argsort()]
-    with path.open("rb") as file:
-        for packet in whole_packets(path, [(0, path.stat().st_size)]):
-            key, start, stop = packet.key, packet.start, packet.end
-            file.seek(start)
-            offset = log.offsets.get(file.read(LEAD_BYTES))
-            if offset is None:  # a model that the station had from an earlier scene
-                yield key, 0.0
-            else:
-                first, last = np.searchsorted(pieces[:, 1], (offset, offset + stop - start))
-                yield key, float(pieces[first:last, 0].max(initial=0))
+    for packet in whole_packets(path, [(0, path.stat().st_size)]):
+        # Without its lead in one piece, all of the scene's bytes stand in for it.
+        span = (0, math.inf)
+        if (offset := log.offsets.get(bytes(bytes_of(packet)[:LEAD_BYTES]))) is not None:
+            span = (offset, offset + packet.end - packet.start)
+        elif packet.key == MODEL_KEY:  # the station had it from an earlier scene
+            span = (0, 0)
+        own = slice(np.searchsorted(pieces[:, 2], span[0], "right"), np.searchsorted(pieces[:, 1], span[1]))
+        yield packet.key, float(pieces[own, 0].max(initial=0))
+
+
+def quality_over_time(stream: Stream, times: dict[Key, float], errors: Errors) -> list[Step]:
+    """A step for each time that a strip gained a layer."""
+    tiling, began = stream.tiling, max(times[SCENE_KEY], times.get(MODEL_KEY, 0))
+    strips, layers = list(tiling.strips_of(range(tiling.lines))), len(stream.layer_names())
+    gains = [
+        (time, layer, strip.lines.start, strip)
+        for strip in strips
+        for layer in range(layers)
+        if (time := max(began, *(times.get(key, math.inf) for key in stream.keys_of(strip, layer + 1))))
+        < math.inf
+    ]
+    noise = {strip: errors.of(stream, strip.lines, 0) for strip in strips}
+    signal, counts, steps = sum(noise.values()), [0] * layers, []
+    for time, group in groupby(sorted(gains), key=lambda gain: gain[0]):
+        for _, layer, _, strip in group:
+            noise[strip] = errors.of(stream, strip.lines, layer + 1)
+            counts[layer] += len(strip.lines)
+        total = sum(noise.values())
+        snr = 10 * math.log10(signal / total) if total and signal else math.inf
+        steps.append(Step(time, snr, tuple(count / tiling.lines for count in counts)))
+    return steps

@@ -5,13 +5,15 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ...common.base.buffers import Bytes
 from ...common.container.packets import MAGIC
 from ...common.errors import LinkError
 from ...common.link import messages
 from ...common.link.messages import Fragment, Poll
 from ...common.link.ranges import Ranges
 from .channel import Channel
-from .scenario import Passes, Scenario
+from .passes import Passes
+from .scenario import Scenario, Site
 
 LEAD_BYTES = 24  # of a packet: fewer than any has, and enough to tell it from the others of its scene
 
@@ -32,7 +34,7 @@ class Series:
 
 
 class SceneLog:
-    """What one station has been sent of one scene."""
+    """What one store has been sent of one scene."""
 
     def __init__(self) -> None:
         self.sent, self.arrived = Ranges(), Ranges()
@@ -43,18 +45,25 @@ class SceneLog:
 class Radio:
     """It knows only what the messages say, so it serves both clocks alike."""
 
-    def __init__(self, scenario: Scenario, name: str, passes: Passes) -> None:
-        self.name, self.passes = name, passes
-        self.scenes: defaultdict[bytes, SceneLog] = defaultdict(SceneLog)
+    def __init__(self, scenario: Scenario, site: Site, scenes: defaultdict[bytes, SceneLog]) -> None:
+        self.site, self.name, self.passes, self.scenes = site, site.name, site.passes, scenes
         self.downlink, self.uplink, self.resent, self.goodput = Series(), Series(), Series(), Series()
         self.spool = Series()  # as the sender's polls tell it
         self.largest_message = 0
-        self._down = Channel(scenario, scenario.link_rate, passes, f"{name} down")
-        self._up = Channel(scenario, scenario.uplink_rate, passes, f"{name} up")
+        self._down = Channel(scenario, site.link_rate, site.passes, f"{site.name} down")
+        self._up = Channel(scenario, site.uplink_rate, site.passes, f"{site.name} up")
 
     @property
     def next_arrival(self) -> float:
         return min(self._down.next_arrival, self._up.next_arrival)
+
+    @property
+    def last_arrival(self) -> float:
+        return self._down.last_arrival
+
+    @property
+    def free_at(self) -> float:
+        return self._down.free_at
 
     def seconds_in_use(self, end: float) -> float:
         """How long the station was in view while the spool had something for it."""
@@ -65,8 +74,6 @@ class Radio:
         return _length(filled) + _length(passes) - _length(Passes(filled + passes).until(end))
 
     def send_down(self, now: float, data: bytes) -> None:
-        self.downlink.add(now, len(data))
-        self.largest_message = max(self.largest_message, len(data))
         message = _read(data)
         if isinstance(message, Poll):
             self.spool.add(now, message.backlog.spooled)
@@ -75,8 +82,11 @@ class Radio:
             if repeated := len(message.data) - sum(stop - start for start, stop in log.sent.gaps(*span)):
                 self.resent.add(now, repeated)
             log.sent.add(*span)
-            if message.data[: len(MAGIC)] == MAGIC:
-                log.offsets.setdefault(bytes(message.data[:LEAD_BYTES]), message.offset)
+        self.send_packet(now, data)
+
+    def send_packet(self, now: float, data: bytes) -> None:
+        self.downlink.add(now, len(data))
+        self.largest_message = max(self.largest_message, len(data))
         self._down.send(now, data)
 
     def send_up(self, now: float, data: bytes) -> None:
@@ -86,19 +96,35 @@ class Radio:
     def arrivals_down(self, now: float) -> Iterator[bytes]:
         for data in self._down.arrivals(now):
             if isinstance(fragment := _read(data), Fragment):
-                log = self.scenes[fragment.scene]
-                for start, stop in log.arrived.gaps(fragment.offset, fragment.offset + len(fragment.data)):
-                    log.arrived.add(start, stop)
-                    log.pieces.extend((now, start, stop))
-                    self.goodput.add(now, stop - start)
+                self.note_arrival(now, *fragment)
             yield data
+
+    def packets_down(self, now: float) -> Iterator[bytes]:
+        return self._down.arrivals(now)
+
+    def note_arrival(self, now: float, scene: bytes, offset: int, data: Bytes) -> bool:
+        """Returns whether any of these bytes is new."""
+        log = self.scenes[scene]
+        if data[: len(MAGIC)] == MAGIC:
+            log.offsets.setdefault(bytes(data[:LEAD_BYTES]), offset)
+        for start, stop in (new := log.arrived.gaps(offset, offset + len(data))):
+            log.arrived.add(start, stop)
+            log.pieces.extend((now, start, stop))
+            self.goodput.add(now, stop - start)
+        return bool(new)
 
     def arrivals_up(self, now: float) -> Iterator[bytes]:
         return self._up.arrivals(now)
 
 
 def radios_of(scenario: Scenario) -> list[Radio]:
-    return [Radio(scenario, name, passes) for name, passes in scenario.stations().items()]
+    sites, shared = scenario.sites(), defaultdict[bytes, SceneLog](SceneLog)
+    return [Radio(scenario, site, shared if share_store(sites) else defaultdict(SceneLog)) for site in sites]
+
+
+def share_store(sites: list[Site]) -> bool:
+    """A station without an uplink hands its recordings on, so that another can answer for them."""
+    return len(sites) == 1 or not all(site.is_two_way for site in sites)
 
 
 def next_contact(radios: list[Radio], now: float) -> float:

@@ -14,7 +14,7 @@ from .radio import Radio, next_contact
 _ANY_PORT = Address.parse("127.0.0.1:*", bind=True)
 _BATCH = 64
 _NAP_SECONDS = 0.05
-_LAST_WORDS_SECONDS = 0.1
+_AFTER_PASS_SECONDS = 0.1  # in which its last messages are still carried
 
 
 class _Leg:
@@ -66,6 +66,6 @@ class Relay(ExitStack):
             for leg in self._legs:
                 leg.carry(self.now)
             arrival = min(radio.next_arrival for radio in radios)
-            if arrival == math.inf == next_contact(radios, max(self.now - _LAST_WORDS_SECONDS, 0)):
+            if arrival == math.inf == next_contact(radios, max(self.now - _AFTER_PASS_SECONDS, 0)):
                 return
             poller.poll(math.ceil(1000 * min(max(start + arrival - time.monotonic(), 0), _NAP_SECONDS)))

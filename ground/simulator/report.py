@@ -2,35 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from .quality import Step
+from .passes import Passes
 from .radio import Radio, Series
-from .scenario import Passes, Scenario
+from .results import SceneResult, daily_report
+from .scenario import Scenario
 
 VERSION = 1
 _BINS = 400
 
 
-@dataclass(frozen=True)
-class SceneResult:
-    name: str
-    acquired: float
-    samples: int
-    raw_bytes: int
-    bytes: int  # of its packets on the ground
-    cube: str | None  # its header, in the output folder
-    complete: bool
-    steps: list[Step]
-    frame: dict[str, Any] | None = None  # the scores of its estimates
-
-    @property
-    def snr(self) -> float:
-        return self.steps[-1].snr if self.steps else 0.0
+def seconds_in_use(radios: Sequence[Radio], seconds: float) -> float:
+    return sum(radio.seconds_in_use(seconds) for radio in radios)
 
 
 def link_report(
@@ -62,6 +49,7 @@ def link_report(
             "goodput": rate([radio.goodput for radio in radios]),
             "retransmissions": rate([radio.resent for radio in radios]),
         },
+        "days": daily_report(scenes, seconds),
         "scenes": list(map(_scene, scenes)),
     }
 
@@ -71,16 +59,18 @@ def _edges(radios: Sequence[Radio], seconds: float) -> np.ndarray:
     passes = Passes([window for radio in radios for window in radio.passes.until(seconds)]).until(seconds)
     bins = min(_BINS, max(10, sum(len(radio.goodput.times) for radio in radios) // 50))
     step = sum(end - start for start, end in passes) / bins
-    dark = np.linspace(0, seconds, _BINS + 1)
-    dark = dark[np.searchsorted(np.ravel(passes), dark) % 2 == 0]
-    lit = [np.linspace(start, end, math.ceil((end - start) / step) + 1) for start, end in passes]
-    return np.unique(np.concatenate([[0, seconds], dark, *lit]).round(6))
+    between = np.linspace(0, seconds, _BINS + 1)
+    between = between[np.searchsorted(np.ravel(passes), between) % 2 == 0]
+    step = step or seconds
+    within = [np.linspace(start, end, math.ceil((end - start) / step) + 1) for start, end in passes]
+    return np.unique(np.concatenate([[0, seconds], between, *within]).round(6))
 
 
 def _station(radio: Radio, seconds: float) -> dict[str, Any]:
     passes = radio.passes.until(seconds)
     return {
         "name": radio.name,
+        "uplink": radio.site.is_two_way,
         "passes": passes,
         "seconds_in_use": radio.seconds_in_use(seconds),
         "delivered_bytes": radio.goodput.total,
@@ -110,8 +100,8 @@ def _scene(scene: SceneResult) -> dict[str, Any]:
         "lossless": scene.complete and scene.snr == math.inf,
         "snr": scene.snr,
         "acquired_at": scene.acquired,
-        "preview_at": next((step.time for step in scene.steps if step.lines[0] == 1), None),
+        "preview_at": scene.whole_at(0),
         "complete_at": scene.steps[-1].time if scene.complete and scene.steps else None,
-        "quality": [{"time": step.time, "snr": step.snr, "lines": step.lines} for step in scene.steps],
+        "quality": msgspec.to_builtins(scene.steps),
         "frame": scene.frame,
     }

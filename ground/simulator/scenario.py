@@ -1,33 +1,58 @@
-"""What a simulation is to act out, from a TOML file or from flags. docs/simulator.md lists the keys."""
+"""What a simulation is to act out. docs/simulator.md lists the keys."""
 
 import datetime
 import math
 import re
-import tomllib
-from bisect import bisect_right
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass
+from itertools import islice
+from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta, Struct
 
-from ...common.base.inputs import reading
-from ...common.base.units import parse_rate, parse_size
-from ...common.errors import InputError, OptionError
+from ...common.oneway.space_packets import DEFAULT_APID, DEFAULT_SIZE, check_framing
+from .passes import DAY, Passes, Window
 
-SHIPPED = Path(__file__).with_name("data")
-MAX_SECONDS = 366 * 86400
-_MAX_FILE_BYTES = 1 << 20
+MAX_SECONDS = 366 * DAY
+_MAX_STATIONS = 32
 
 Seconds = Annotated[float, Meta(ge=0, le=MAX_SECONDS)]
 Share = Annotated[float, Meta(ge=0, le=0.9)]
 
 
+class StationKeys(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """What is None is as the scenario has it."""
+
+    latitude: Annotated[float, Meta(ge=-90, le=90)] | None = None
+    longitude: Annotated[float, Meta(ge=-180, le=360)] | None = None
+    min_elevation: Annotated[float, Meta(ge=0, lt=90)] = 5.0
+    link_rate: float | None = None
+    uplink_rate: float | None = None
+    uplink: bool | None = None
+    receipts: list[Seconds] | None = None
+
+
+@dataclass(frozen=True)
+class Site:
+    """A station as it is simulated."""
+
+    name: str
+    passes: Passes
+    link_rate: float | None
+    uplink_rate: float | None
+    is_two_way: bool
+    receipts: list[float]  # when they are written, in each cycle
+
+
 class Scenario(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     clock: Literal["real", "simulated"] = "real"
     seed: int = 0
+    duration: Annotated[float, Meta(gt=0, le=MAX_SECONDS)] = MAX_SECONDS
     link_rate: float | None = None  # bits a second; None is unlimited
     uplink_rate: float | None = None
+    uplink: bool = True
+    receipts: list[Seconds] = []
+    repair: Annotated[float, Meta(ge=0, le=1)] = 0.1
+    free_sent: bool = False
     delay: Annotated[float, Meta(ge=0, le=60)] = 0.0  # one way
     jitter: Annotated[float, Meta(ge=0, le=60)] = 0.0  # a further delay of up to this, which reorders
     loss: Share = 0.0
@@ -37,124 +62,94 @@ class Scenario(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     duplicates: Share = 0.0
     fragment_size: int | None = None
     spool_size: int | None = None
+    when_full: Literal["wait", "thin"] = "wait"
     priority: list[str] = []
     repeat: Annotated[int, Meta(ge=1, le=1000)] = 1  # times that each input is acquired
     every: Seconds = 0.0  # between acquisitions
     tile: Annotated[int, Meta(ge=1, le=16)] = 1  # each input is mirrored to so many times its side
-    period: Seconds = 0.0  # after which the passes repeat; 0 is never
-    passes: Annotated[dict[str, list[tuple[Seconds, Seconds]]], Meta(max_length=32)] = {}  # by station
+    period: Seconds = 0.0  # after which the listed passes repeat; 0 is never
+    passes: Annotated[dict[str, list[tuple[Seconds, Seconds]]], Meta(max_length=_MAX_STATIONS)] = {}
+    tle: str = ""
+    start: datetime.datetime | None = None  # the default is the TLE's epoch
+    stations: Annotated[dict[str, StationKeys], Meta(max_length=_MAX_STATIONS)] = {}
 
     def __post_init__(self) -> None:
-        if self.every and self.clock == "real":
-            raise ValueError("`every` needs the simulated clock")
-        if len({name.lower() for name in self.passes}) < len(self.passes):
+        names = self.passes.keys() | self.stations.keys()
+        if len({name.lower() for name in names}) < len(names):
             raise ValueError("two stations have one name")
-        for name, windows in self.passes.items():
-            if not re.fullmatch(r"\w[\w -]{0,63}", name):
-                raise ValueError(f"a station's name is letters, digits, - and _, and not {name!r}")
-            for start, end in windows:
-                if not start < end <= (self.period or math.inf):
-                    raise ValueError(
-                        f"the pass from {start:g} to {end:g} s is empty or ends after the period"
-                    )
+        for name, keys in self._stations().items():
+            self._check_station(name, keys)
+        if (self.tle or self.start) and not any(keys.latitude is not None for keys in self.stations.values()):
+            raise ValueError("`tle` and `start` need a station with a `latitude` and a `longitude`")
+        if not all(map(self._is_two_way, self._stations().values())):
+            check_framing(DEFAULT_APID, self.packet_size)
+        if self.clock == "real" and (feature := self.simulated_feature):
+            raise ValueError(f"{feature} needs the simulated clock")
 
-    def stations(self) -> dict[str, "Passes"]:
-        passes = self.passes or {"station": [(0.0, math.inf)]}
-        return {name: Passes(windows, self.period * bool(self.passes)) for name, windows in passes.items()}
+    def _check_station(self, name: str, keys: StationKeys) -> None:
+        if not re.fullmatch(r"\w[\w -]{0,63}", name):
+            raise ValueError(f"a station's name is letters, digits, - and _, and not {name!r}")
+        for start, end in self.passes.get(name, ()):
+            if not start < end <= (self.period or math.inf):
+                raise ValueError(f"the pass from {start:g} to {end:g} s is empty or ends after the period")
+        place = [keys.latitude, keys.longitude].count(None)
+        if name in self.stations and place != 2 * (name in self.passes):
+            raise ValueError(f"{name} needs either a `latitude` and a `longitude`, or its `[passes]`")
+        if not place and not self.tle:
+            raise ValueError(f"the place of {name} needs a `tle`")
+        if max(self._receipts(keys), default=0) >= self.cycle:
+            raise ValueError(
+                f"the times of receipts repeat after {self.cycle:g} s, so each must be before that"
+            )
 
+    @property
+    def simulated_feature(self) -> str:
+        """Something in it that real processes cannot act out."""
+        stations = self._stations().values()
+        features = {
+            "`every`": self.every,
+            "an orbit": self.tle,
+            "a station without an uplink": not all(map(self._is_two_way, stations)),
+            "a station's own `link_rate`": any(keys.link_rate for keys in stations),
+        }
+        return next((name for name, is_used in features.items() if is_used), "")
 
-class Passes:
-    """When one station is in view."""
+    @property
+    def cycle(self) -> float:
+        """After which the times of receipts repeat."""
+        return self.period or DAY
 
-    def __init__(self, windows: list[tuple[float, float]], period: float = 0.0) -> None:
-        self._period = period
-        self._starts: list[float] = []
-        self._ends: list[float] = []
-        for start, end in sorted(windows):
-            if self._ends and start <= self._ends[-1]:
-                self._ends[-1] = max(self._ends[-1], end)
-            else:
-                self._starts.append(start)
-                self._ends.append(end)
+    @property
+    def packet_size(self) -> int:
+        return self.fragment_size or DEFAULT_SIZE
 
-    def next(self, now: float) -> tuple[float, float]:
-        """The pass that is under way, or else the next. If there is none, it starts at infinity."""
-        origin = now // self._period * self._period if self._period else 0.0
-        for shift in (origin, origin + self._period, origin + 2 * self._period):
-            for at in range(bisect_right(self._ends, now - shift), len(self._ends)):
-                if shift + self._ends[at] > now:  # rounding may have made it equal
-                    return shift + self._starts[at], shift + self._ends[at]
-        return math.inf, math.inf
+    def sites(self) -> list[Site]:
+        return [
+            Site(
+                name,
+                self._passes(name, keys),
+                keys.link_rate or self.link_rate,
+                keys.uplink_rate or self.uplink_rate,
+                self._is_two_way(keys),
+                sorted(self._receipts(keys)),
+            )
+            for name, keys in self._stations().items()
+        ]
 
-    def until(self, end: float) -> list[tuple[float, float]]:
-        windows: list[tuple[float, float]] = []
-        while (window := self.next(windows[-1][1] if windows else 0.0))[0] < end:
-            windows.append(window)
-        return [(start, min(stop, end)) for start, stop in windows]
+    def _stations(self) -> dict[str, StationKeys]:
+        return dict.fromkeys(self.passes, StationKeys()) | self.stations or {"station": StationKeys()}
 
+    def _receipts(self, keys: StationKeys) -> list[float]:
+        return keys.receipts if keys.receipts is not None else self.receipts * (keys.uplink is None)
 
-def load_scenario(name: str | None, flags: dict[str, Any]) -> Scenario:
-    """A shipped scenario or a TOML file, if one is named, and over it the flags that are not None."""
-    values: dict[str, Any] = {}
-    if name is not None:
-        path = _find(name)
-        try:
-            values = _normal(_read(path))
-            _convert(values | {"clock": "simulated"} if values.get("clock", "real") == "real" else values)
-        except OptionError as error:
-            raise InputError(f"{path}: {error}") from None
-        except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
-            raise InputError(f"{path} is no scenario, which is TOML in UTF-8: {error}") from None
-    return _convert(values | _normal({key: value for key, value in flags.items() if value is not None}))
+    def _is_two_way(self, keys: StationKeys) -> bool:
+        return not self._receipts(keys) and (self.uplink if keys.uplink is None else keys.uplink)
 
+    def _passes(self, name: str, keys: StationKeys) -> Passes:
+        if keys.latitude is None or keys.longitude is None:
+            always: list[Window] = [(0.0, math.inf)]
+            return Passes(self.passes.get(name, always), self.period * (name in self.passes))
+        from .orbit import Orbit  # skyfield takes a while to import
 
-def _find(name: str) -> Path:
-    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
-    if not Path(name).is_file() and name.lower() in shipped:
-        return shipped[name.lower()]
-    if not Path(name).exists():
-        raise InputError(f"{name} is neither a file nor a shipped scenario ({', '.join(shipped)})")
-    return Path(name)
-
-
-def _read(path: Path) -> dict[str, Any]:
-    with reading(path), path.open(encoding="utf-8-sig") as file:
-        text = file.read(_MAX_FILE_BYTES + 1)
-    if len(text) > _MAX_FILE_BYTES:
-        raise OptionError(f"it is longer than {_MAX_FILE_BYTES:,} bytes")
-    if not (values := tomllib.loads(text)):
-        raise OptionError("it is empty")
-    return values
-
-
-def _normal(written: dict[str, Any]) -> dict[str, Any]:
-    values = {key.lower().replace("-", "_"): _seconds(value) for key, value in written.items()}
-    if len(values) < len(written):
-        raise OptionError("a key is given twice, in two spellings")
-    for key, value in values.items():
-        if key in ("link_rate", "uplink_rate"):
-            values[key] = parse_rate(value, key.replace("_", " "))
-        elif key in ("fragment_size", "spool_size"):
-            values[key] = parse_size(value, key.replace("_", " "))
-        elif key == "clock":
-            if (clock := str(value).lower()) not in ("real", "simulated"):
-                raise OptionError(f"the clock is real or simulated, and not {value!r}")
-            values[key] = clock
-    return values
-
-
-def _seconds(value: Any) -> Any:
-    """TOML's 01:30:00 counts from the start of the simulation."""
-    if isinstance(value, datetime.time):
-        return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
-    if isinstance(value, dict):
-        return {key: _seconds(item) for key, item in value.items()}
-    return list(map(_seconds, value)) if isinstance(value, list) else value
-
-
-def _convert(values: dict[str, Any]) -> Scenario:
-    try:
-        return msgspec.convert(values, Scenario)
-    except msgspec.ValidationError as error:
-        cause, _, key = str(error).partition(" - at `$.")
-        raise OptionError(f"{key.rstrip('`')}: {cause}" if key else cause) from None
+        days = Orbit(self.tle, self.start).passes(keys.latitude, keys.longitude, keys.min_elevation)
+        return Passes([], days=islice(days, math.ceil(self.duration / DAY)))

@@ -72,7 +72,7 @@ class Station:
                 if record := self.store.find(message.scene):
                     self.store.write(record, message.offset, message.data, now)
             except STORE_ERRORS as error:
-                self._record_error(peer, error, now)
+                self.record_error(peer, error, now)
 
     def reports(self, now: float) -> list[tuple[bytes, bytes]]:
         """An answer to each poll, with its sender. Whatever one calls held has been made durable first."""
@@ -86,7 +86,7 @@ class Station:
         except STORE_ERRORS as error:
             answers = [[] for _ in polls]
             for _, peer, _ in polls:
-                self._record_error(peer, error, now)
+                self.record_error(peer, error, now)
         return [
             (sender, self._report(peer, poll, answered, now))
             for (sender, peer, poll), answered in zip(polls, answers, strict=True)
@@ -104,7 +104,7 @@ class Station:
         peer.new_heard = peer.new_damaged = 0
         return messages.pack(report)
 
-    def _record_error(self, peer: Peer, error: Exception, now: float) -> None:
+    def record_error(self, peer: Peer, error: Exception, now: float) -> None:
         cause = error.__cause__ if isinstance(error.__cause__, OSError) else error  # which names no path
         peer.trouble, peer.trouble_until = reason(cause)[:200], now + _TROUBLE_SECONDS
         self._notices.warn(

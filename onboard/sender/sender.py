@@ -20,12 +20,13 @@ class Sender:
         self,
         spool: Spool,
         stations: Sequence[str],
-        link: LinkSettings,
+        link: LinkSettings | Sequence[LinkSettings],  # for all stations, or for each
         on_arrival: Callable[[Arrival], None] = lambda arrival: None,
         session: int | None = None,
     ) -> None:
         session = secrets.randbits(32) if session is None else session
-        self.routes = [Route(name, spool, link, session) for name in stations]
+        links = [link] * len(stations) if isinstance(link, LinkSettings) else link
+        self.routes = [Route(name, spool, own, session) for name, own in zip(stations, links, strict=True)]
         self._spool, self._on_arrival = spool, on_arrival
         self._active = [False] * len(stations)
         self._alone_since: float | None = None

@@ -38,6 +38,19 @@ class Filling:
         return bool(self._watches or self._instrument)
 
     @property
+    def is_watching(self) -> bool:
+        return bool(self._watches)
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether all that has been found so far is in the spool."""
+        return self._intake.is_idle
+
+    @property
+    def has_unread_lines(self) -> bool:
+        return bool(self._instrument and not self._instrument.has_ended)
+
+    @property
     def is_blocked(self) -> bool:
         """Whether the encoder waits for room in the spool."""
         return self._intake.is_blocked
@@ -47,8 +60,7 @@ class Filling:
         """Whether all input is in the spool. It raises what has stopped a thread."""
         if self._error:
             raise self._error
-        has_ended = not self._watches and (not self._instrument or self._instrument.has_ended)
-        return has_ended and self._intake.is_idle
+        return not (self._watches or self.has_unread_lines) and self.is_idle
 
     def _run(self, work: Callable[[], None]) -> None:
         try:

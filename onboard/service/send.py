@@ -31,6 +31,9 @@ class Downlink(Protocol):
     def names(self) -> Sequence[str]:
         """Of where it sends to."""
 
+    def prepare(self, spool: Spool, on_arrival: Callable[[Arrival], None]) -> None:
+        """Before the spool is filled."""
+
     def transmit(
         self, spool: Spool, filling: Filling, on_arrival: Callable[[Arrival], None], progress: Progress
     ) -> None: ...
@@ -69,6 +72,7 @@ def send(
     patterns = priority_patterns(request.priority, request.files, exhaustive=False)
     with closing(Spool(folder, request.limit, patterns, request.when_full)) as spool:
         try:
+            link.prepare(spool, note)
             intake = Intake(spool, request.settings, request.reading)
             for file in request.files:
                 intake.files.check(file)

@@ -10,15 +10,16 @@ from pathlib import Path
 import zmq
 
 from ...common.base.log import RateLimitedLog
-from ...common.errors import LinkError, OptionError
+from ...common.errors import LinkError
 from ...common.zeromq.addresses import Address
-from ...common.zeromq.keys import KeyPair, read_key_pair, read_public_key
+from ...common.zeromq.keys import KeyPair
 from ...common.zeromq.sockets import HANDSHAKES, Context, events, incoming, is_ready, open_socket
 from ..sender.pacing import LinkSettings
 from ..sender.sender import Sender
 from ..spool.records import Arrival
 from ..spool.spool import Spool
 from .filling import Filling
+from .keys import check_keys, keys_of
 
 _NAP_SECONDS = 0.01  # at most, since new packets do not wake the loop
 _BATCH = 64
@@ -35,29 +36,15 @@ class Destination:
     station_key: bytes | None = None
 
     def __post_init__(self) -> None:
-        if bool(self.keys) != bool(self.station_key):
-            raise OptionError("--key and --station-key go together")
-        if not (self.keys or self.address.is_local):
-            raise OptionError(
-                f"{self.address} is not on loopback, so it needs keys: make them with `cubelink keygen`,"
-                " and give --key and --station-key"
-            )
+        check_keys(self.address, self.address.is_local, self.keys, self.station_key)
 
 
 def destinations_of(
     addresses: Sequence[str], key: Path | None, station_keys: Sequence[Path]
 ) -> list[Destination]:
     parsed = [Address.parse(address) for address in addresses]
-    if len(set(parsed)) < len(parsed):
-        raise OptionError("--to names one station twice")
-    if len(station_keys) not in (0, 1, len(parsed)):
-        raise OptionError("give one --station-key for all stations, or one for each --to, in their order")
-    pair = read_key_pair(key) if key else None
-    publics = [read_public_key(path) for path in station_keys]
-    return [
-        Destination(address, pair, publics[at % len(publics)] if publics else None)
-        for at, address in enumerate(parsed)
-    ]
+    pair, publics = keys_of(parsed, key, station_keys)
+    return [Destination(address, pair, public) for address, public in zip(parsed, publics, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -68,6 +55,9 @@ class ZeromqDownlink:
     @property
     def names(self) -> list[str]:
         return [str(each.address) for each in self.destinations]
+
+    def prepare(self, spool: Spool, on_arrival: Callable[[Arrival], None]) -> None:
+        pass
 
     def transmit(
         self,

@@ -181,6 +181,7 @@ class Arrival:
     size: int  # that the ground holds durably
     stations: int  # among which that is shared
     shortfall: Shortfall | None = None
+    is_confirmed: bool = True  # False if some of it was freed once it had been sent one way
 
 
 def rank_of(name: str, priority: Sequence[str]) -> int:

@@ -25,5 +25,8 @@ CREATE TABLE orders (
     issued INTEGER, scene BLOB, action INTEGER, obeyed INTEGER DEFAULT 0,
     PRIMARY KEY (issued, scene, action)) WITHOUT ROWID;
 CREATE INDEX pending ON orders (obeyed) WHERE NOT obeyed;
+CREATE TABLE blocks (id INTEGER PRIMARY KEY, block BLOB);
+CREATE TABLE receipted (scene INTEGER, station BLOB, steps BLOB, PRIMARY KEY (scene, station)) WITHOUT ROWID;
+CREATE TABLE receipts (station BLOB UNIQUE, issued INTEGER);
 """,
 )

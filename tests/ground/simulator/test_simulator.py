@@ -10,7 +10,9 @@ from cubelink.common.errors import InputError, OptionError
 from cubelink.ground import decode
 from cubelink.ground.compare import compare
 from cubelink.ground.simulator.channel import Channel
-from cubelink.ground.simulator.scenario import Passes, Scenario, load_scenario
+from cubelink.ground.simulator.loading import load_scenario
+from cubelink.ground.simulator.passes import Passes
+from cubelink.ground.simulator.scenario import Scenario
 from cubelink.onboard import encode
 
 ALWAYS = Passes([(0, math.inf)])
@@ -170,7 +172,7 @@ def test_a_seed_repeats_a_run_whose_shares_are_merged_and_nothing_is_replaced_un
 
 
 def test_the_scenario_in_the_manual_is_sound(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "simulator.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs" / "simulator.md").read_text(encoding="utf-8")
     (tmp_path / "day.toml").write_text(page.split("```toml")[1].split("```")[0])
     assert load_scenario(str(tmp_path / "day.toml"), {}).passes["troll"] == [(30000, 30420)]
     assert all(key in page for key in Scenario.__struct_fields__)

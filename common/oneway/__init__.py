@@ -1,0 +1,1 @@
+"""The one-way link's formats: space packets, erasure-coded blocks and receipts. See docs/oneway.md."""
