@@ -16,7 +16,7 @@ from msgspec import structs
 from ...common.base.hashing import digest
 from ...common.base.inputs import naming
 from ...common.base.log import log
-from ...common.container.packets import MAX_LAYERS, Packet
+from ...common.container.packets import MAX_LAYERS, Kind, Packet
 from ...common.errors import CubelinkError, InputError
 from ...common.files import scene_files
 from ..encoder.pipeline import encode_packets
@@ -173,14 +173,15 @@ class FileCoder:
     def _packets(self, scene: SpooledScene, source: Source) -> Generator[Packet, None, None]:
         """None is given that could have been made of a changed file."""
         stamp = self._checked[1] if self._checked and self._checked[0] is scene else None
-        files, whole = source.options.files(source.file), source.open()
+        files, whole = source.options.files(source.file), source.open(self._spool.folder)
 
         def advance(lines: int) -> None:
             scene.encoded = min(scene.encoded + lines / len(whole.cube), 1)
 
         packets = encode_packets(whole, source.settings(self._settings.threads), advance)
         for packet in with_companions(packets, source.frames):
-            if stamp != (stamp := stamp_of(files)) and not source.is_unchanged():
+            may_be_new = packet.key.kind != Kind.STRIP  # a segment's lines are read before its basis is made
+            if may_be_new and stamp != (stamp := stamp_of(files)) and not source.is_unchanged():
                 raise InputError("it was changed before all of it had been spooled")
             yield packet
 

@@ -34,8 +34,8 @@ class FileOptions:
     choice: Choice | None = None
     frames: tuple[Attachment, ...] = ()
 
-    def open(self, path: Path) -> Scene:
-        return open_scene(path, self.nodata, self.choice)
+    def open(self, path: Path, scratch: Path | None = None) -> Scene:
+        return open_scene(path, self.nodata, self.choice, mapped=False, scratch=scratch)
 
     def beside(self, path: Path) -> "FileOptions":
         """With the frames of this very cube."""
@@ -72,8 +72,8 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     def file(self) -> Path:
         return Path(os.fsdecode(self.path))
 
-    def open(self) -> Scene:
-        scene = self.options.open(self.file)
+    def open(self, scratch: Path) -> Scene:
+        scene = self.options.open(self.file, scratch)
         if self.version == 1:
             return scene
         replaced = f"version {self.version - 1} of {name_of(self.file)}"
@@ -124,7 +124,7 @@ def scene_name(text: str) -> str:
 
 def content_digest(paths: list[Path]) -> bytes:
     state, buffer = xxhash.xxh3_128(), memoryview(bytearray(_READ_BYTES))
-    for path in paths:
+    for path in plain_files(paths):
         with reading(path), path.open("rb", buffering=0) as file:
             while size := file.readinto(buffer):
                 state.update(buffer[:size])
@@ -135,4 +135,11 @@ def content_digest(paths: list[Path]) -> bytes:
 def stamp_of(paths: list[Path]) -> bytes:
     """Changes whenever one of the files does, and costs no reading."""
     with reading(paths[-1]):
-        return digest(repr([(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(os.stat, paths)]).encode())
+        stats = map(os.stat, plain_files(paths))
+        return digest(repr([(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in stats]).encode())
+
+
+def plain_files(paths: list[Path]) -> list[Path]:
+    """With each folder, which is a Zarr store, replaced by its files."""
+    found = (sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path] for path in paths)
+    return [file for files in found for file in files]

@@ -12,7 +12,7 @@ from ...common.base.log import log
 from ...common.cube.scene import Scene
 from ...common.errors import CubelinkError, InputError
 from ...common.files import CUBE_SUFFIXES, scene_files
-from .sources import FileOptions, stamp_of
+from .sources import FileOptions, plain_files, stamp_of
 
 SETTLE_SECONDS = 2.0
 _COMPLAIN_SECONDS = 30.0  # and after which a cube goes without its frames, or though it looks unfinished
@@ -33,8 +33,8 @@ class _Seen:
 
 
 class Watch:
-    def __init__(self, folder: Path, options: FileOptions | None = None) -> None:
-        self.folder, self._options = folder, options or FileOptions()
+    def __init__(self, folder: Path, options: FileOptions | None = None, scratch: Path | None = None) -> None:
+        self.folder, self._options, self._scratch = folder, options or FileOptions(), scratch
         self._seen: dict[str, _Seen] = {}
 
     def whole_files(self, now: float) -> list[Path]:
@@ -71,8 +71,9 @@ class Watch:
         if now < max(seen.since + patience, seen.not_before):
             return False
         try:
-            is_unfinished = _looks_unfinished(self._options.open(self.folder / name), seen.files[-1:])
-            if file := next(filter(_is_open_for_writing, [*seen.files, *frames]), None):
+            files = plain_files(seen.files)
+            is_unfinished = _looks_unfinished(self._options.open(self.folder / name, self._scratch), files)
+            if file := next(filter(_is_open_for_writing, [*files, *frames]), None):
                 raise InputError(f"{file} is still open for writing")
             if is_unfinished and now < seen.since + _COMPLAIN_SECONDS:
                 seen.not_before = seen.since + _COMPLAIN_SECONDS
@@ -87,17 +88,18 @@ class Watch:
         return seen.taken
 
 
-def _looks_unfinished(scene: Scene, data: list[Path]) -> bool:
+def _looks_unfinished(scene: Scene, files: list[Path]) -> bool:
     """A recorder may make its file at full size. What it has yet to write is then blank, or a hole."""
     line = scene.cube[-1:]
     last = line[..., -1] if scene.interleave == "bsq" else line
     sample = last.ravel()[:1].tobytes()
-    return (last.size > 1 and last.tobytes() == sample * last.size) or any(map(_has_hole, data))
+    return (last.size > 1 and last.tobytes() == sample * last.size) or any(map(_has_hole, files))
 
 
 def _has_hole(path: Path) -> bool:
     with reading(path), path.open("rb") as file:
-        return os.lseek(file.fileno(), 0, os.SEEK_HOLE) < os.fstat(file.fileno()).st_size
+        size = os.fstat(file.fileno()).st_size
+        return size > 0 and os.lseek(file.fileno(), 0, os.SEEK_HOLE) < size
 
 
 def _is_open_for_writing(path: Path) -> bool:

@@ -78,7 +78,9 @@ def send(
                 intake.files.check(file)
                 intake.offer(file)
             instrument = Instrument(0, request.header, request.name, intake) if request.header else None
-            filling = Filling(intake, [Watch(each, request.reading) for each in request.folders], instrument)
+            filling = Filling(
+                intake, [Watch(each, request.reading, folder) for each in request.folders], instrument
+            )
             priority_patterns(
                 request.priority, request.files, exhaustive=not (filling.is_live or spool.scenes)
             )

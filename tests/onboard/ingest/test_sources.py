@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+import zarr
 from scipy.io import savemat
 
 from cubelink.common.files import Choice, open_scene
@@ -153,3 +154,27 @@ def test_an_input_that_ends_early_is_one_cut_cube(downlink, make_envi, long_cube
 def test_lines_too_few_for_their_rate_go_losslessly(downlink, make_envi, cube, read, caplog):
     pipe_through(downlink([], coding={"rate": 0.5}), make_envi(cube, interleave="bip"), cube[:1].tobytes())
     assert np.array_equal(read("station/scene.hdr"), cube[:1]) and "goes losslessly" in caplog.text
+
+
+@pytest.mark.parametrize("size", [0, None])
+def test_a_file_that_is_rewritten_while_it_is_coded_does_not_stop_the_others(
+    downlink, make_envi, long_cube, cube, tmp_path, read, size
+):
+    link = downlink([])
+    for each, name in ((long_cube, "a"), (cube, "b")):
+        link.intake.offer(make_envi(each, name))
+    while not link.spool.disk.size:
+        link.intake.step()
+    (tmp_path / "a.img").write_bytes((long_cube + 1).tobytes()[:size])
+    link.finish()
+    assert ["was changed" in str(error) for error in link.intake.failures] == [True]
+    assert {each.name: each.complete for each in link.publications} == {"a": False, "b": True}
+    assert np.array_equal(read("station/b.hdr"), cube)
+
+
+def test_a_zarr_store_is_watched_and_sent_like_a_file(downlink, cube, tmp_path, read):
+    zarr.create_array(path := tmp_path / "in/scene.zarr", data=cube, dimension_names=["y", "x", "band"])
+    watch = Watch(tmp_path / "in")
+    assert [watch.whole_files(now) for now in (0, 2)] == [[], [path]]
+    downlink([path]).finish()
+    assert np.array_equal(read("station/scene.hdr"), cube)
