@@ -6,7 +6,7 @@ A spool that is full takes only a file's previews. The file is coded again for e
 import heapq
 import os
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -43,13 +43,18 @@ class FileCoder:
         self._checked: tuple[SpooledScene, bytes] | None = None  # its files had their content at this stamp
 
     def supersede_stale(self) -> None:
-        """Another release or machine would not make the packets that a half-spooled scene lacks."""
+        """Before any station is told of them, so that none takes the old coding for a share."""
         for scene, source in list(self._unsealed()):
-            if not source.is_unchanged():
-                continue  # which is reported when it is coded
-            if (id := source.scene_id(scene.name)) != scene.id:
+            self._supersede(scene, source)
+
+    def _supersede(self, scene: SpooledScene, source: Source) -> bool:
+        """Another release or machine would not make the packets that a scene lacks, so it starts anew."""
+        with suppress(InputError):  # a source that is gone is reported when it is coded
+            if (id := source.scene_id(scene.name)) != scene.id and source.is_unchanged():
                 log.info("%s was begun by another encoder, so it starts anew", scene.name)
                 self._spool.begin(id, scene.name, scene.source, scene)
+                return True
+        return False
 
     def check(self, path: Path) -> None:
         """Refuse a file that cannot be read, unless an earlier run has taken it."""
@@ -78,9 +83,9 @@ class FileCoder:
                 self._take(*self._offered[0][2:])
                 heapq.heappop(self._offered)
                 yield Step.DONE
-            elif due:
+            elif due and not self._supersede(due, self._sources[due]):
                 yield from self._code(due, self._sources[due])
-            else:
+            elif not due:
                 yield Step.NO_ROOM if self._offered else Step.NO_INPUT
 
     @property

@@ -3,6 +3,7 @@
 import os
 import platform
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from msgspec import structs
 from ...common.base.hashing import digest
 from ...common.base.inputs import reading
 from ...common.base.text import printable
+from ...common.container.packets import VERSION
 from ...common.cube.fields import REPLACES_FIELD
 from ...common.cube.scene import Scene
 from ...common.errors import InputError
@@ -103,9 +105,13 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
         placeless = structs.replace(
             self, path=b"", model=content_digest([model] if model else []), frames=frames
         )
-        # The encoder's floating point may differ between machines and releases, though the decoder's cannot.
-        encoder = platform.node(), *map(version, ("cubelink", "numba", "numpy"))
-        return digest(ascii((name, encoder)).encode() + Source.unpack(placeless.pack()).pack())
+        return digest(encoder_id() + ascii(name).encode() + Source.unpack(placeless.pack()).pack())
+
+
+@cache
+def encoder_id() -> bytes:
+    """The encoder's floating point may differ between machines and releases, though the decoder's cannot."""
+    return digest(ascii((platform.node(), VERSION, *map(version, ("cubelink", "numba", "numpy")))).encode())
 
 
 def stem_of(path: Path) -> str:
