@@ -30,7 +30,9 @@ STDIN = Path("-")
 def send(
     sources: Annotated[
         list[Path] | None,
-        Argument(metavar="IN...", help="Cubes, folders to watch, or - for raw lines on standard input."),
+        Argument(
+            metavar="IN...", help="Cubes, streams, folders to watch, or - for raw lines on standard input."
+        ),
     ] = None,
     to: Annotated[
         list[str] | None,
@@ -93,7 +95,9 @@ def send(
     from ..onboard.ingest.sources import FileOptions
     from ..onboard.sender.pacing import LinkSettings
     from ..onboard.service import send as service
+    from ..onboard.settings import Settings
     from ..onboard.spool.spool import DEFAULT_LIMIT
+    from ..workflows.transcode import open_input
 
     settings = options.settings_of(rate, snr, max_error, sampling_rate, effort, model, threads)
     pace = LinkSettings(
@@ -108,7 +112,9 @@ def send(
     if header and (variable or axes):
         raise OptionError("--variable and --axes do not apply to lines on standard input")
     frames = attachments_of(frame or [], camera, linear, srgb, files, watching=bool(folders))
-    reading = FileOptions(nodata, Choice(variable, axes) if variable or axes else None, frames)
+    is_plain = settings == Settings(threads=threads) and nodata is None and not frames
+    choice = Choice(variable, axes) if variable or axes else None
+    reading = FileOptions(nodata, choice, frames, open_input, keeps_streams=is_plain)
     request = service.Request(
         files, folders, header, name, settings, reading, spool, limit, priority or [], when_full_of(when_full)
     )

@@ -42,6 +42,10 @@ def open_scene(
         *headers, data = scene_files(path)
         if not headers and (kind := format_of(data)):
             return read_format(kind, Request(data, kind.name, nodata, choice, mapped, scratch))
+        if not headers:
+            raise InputError(
+                f"{path} is a cubelink stream, not a cube. `cubelink decode` makes a cube of it."
+            )
         choice.check((), f"{path} (ENVI)")
         layout, fields = read_header(headers[0])
         if nodata is None:
@@ -57,7 +61,7 @@ def scene_files(path: str | Path) -> list[Path]:
     if is_store(path):
         return [path]
     check_file(path)
-    if path.suffix.lower() in FORMATS:
+    if path.suffix.lower() in FORMATS or is_stream(path):
         return [path]
     return [path, data_file(path)] if path.suffix.lower() == ".hdr" else [_header_file(path), path]
 
@@ -73,8 +77,6 @@ def is_stream(path: Path) -> bool:
 
 
 def _header_file(data: Path) -> Path:
-    if is_stream(data):
-        raise InputError(f"{data} is a cubelink stream, not a cube. `cubelink decode` makes a cube of it.")
     headers = header_candidates(data)
     if not headers:
         with reading(data):

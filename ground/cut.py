@@ -93,7 +93,7 @@ def _write(stream: Contents, layers: int, rate: float, target: Path, force: bool
     sizes = _sizes(stream, layers, cut)
 
     def read(key: Key) -> Bytes:
-        return cut if key == CUT_KEY else stream.packets.whole(key)
+        return cut if key == CUT_KEY else bytes(stream.packets.packet(key))
 
     if not cut and stream.lacks_margins():
         raise IncompleteError("the stream is cut short or damaged: it lacks the bytes around the samples")

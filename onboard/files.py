@@ -8,6 +8,7 @@ from tempfile import TemporaryFile
 
 from ..common.base.inputs import naming
 from ..common.base.outputs import Output, atomic_outputs, write_behind
+from ..common.base.ranged import is_url
 from ..common.container.packets import Key, Packet
 from ..common.container.trailer import trailer
 from ..common.cube.scene import Scene
@@ -43,7 +44,7 @@ def encode_scene(
     progress: Callable[[int], None] | None,
 ) -> int:
     """The same for a scene that has been opened from `source`."""
-    inputs = scene_files(source) + ([settings.model] if settings.model else [])
+    inputs = ([] if is_url(source) else scene_files(source)) + ([settings.model] if settings.model else [])
     stamps = list(map(stamp_of, inputs))
     with naming(source), atomic_outputs([Path(target)], force=force, inputs=inputs) as (output,):
         size = _write_sorted(encode_packets(scene, settings, progress), output)

@@ -16,6 +16,7 @@ from .packets import (
     Key,
     Kind,
     Located,
+    Packet,
     locate,
     scan,
 )
@@ -157,11 +158,11 @@ class PacketSet:
         packet = self._find(key) if self.has(key) else None
         return packet.body if packet else None
 
-    def whole(self, key: Key) -> memoryview:
-        """A packet with its lead."""
-        if not (packet := self._find(key)):
+    def packet(self, key: Key) -> Packet:
+        """To be written again."""
+        if not (found := self._find(key)):
             raise IncompleteError(f"the stream is damaged in layer {key.layer} of segment {key.segment}")
-        return view(packet.data, packet.start, packet.end)
+        return Packet(key, found.body, found.tag, found.version, found.needed)
 
     def bodies(self, keys: Iterable[Key]) -> list[memoryview]:
         """Up to the first that is missing."""

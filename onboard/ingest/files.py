@@ -26,6 +26,7 @@ from ..spool.spool import MAX_SCENES, Spool, WhenFull
 from .frames import with_companions
 from .jobs import Job, Step
 from .sources import FileOptions, Source, content_digest, name_of, stamp_of
+from .streams import stored_packets
 
 
 class FileCoder:
@@ -178,12 +179,17 @@ class FileCoder:
     def _packets(self, scene: SpooledScene, source: Source) -> Generator[Packet, None, None]:
         """None is given that could have been made of a changed file."""
         stamp = self._checked[1] if self._checked and self._checked[0] is scene else None
-        files, whole = source.options.files(source.file), source.open(self._spool.folder)
+        files = source.options.files(source.file)
 
-        def advance(lines: int) -> None:
-            scene.encoded = min(scene.encoded + lines / len(whole.cube), 1)
+        def advance(share: float) -> None:
+            scene.encoded = min(scene.encoded + share, 1)
 
-        packets = encode_packets(whole, source.settings(self._settings.threads), advance)
+        if source.is_coded:
+            packets = stored_packets(source.file, advance)
+        else:
+            whole = source.open(self._spool.folder, self._options.reader)
+            settings = source.settings(self._settings.threads)
+            packets = encode_packets(whole, settings, lambda lines: advance(lines / len(whole.cube)))
         for packet in with_companions(packets, source.frames):
             may_be_new = packet.key.kind != Kind.STRIP  # a segment's lines are read before its basis is made
             if may_be_new and stamp != (stamp := stamp_of(files)) and not source.is_unchanged():

@@ -2,6 +2,7 @@
 
 import os
 import platform
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
@@ -19,7 +20,7 @@ from ...common.cube.fields import REPLACES_FIELD
 from ...common.cube.scene import Scene
 from ...common.errors import InputError
 from ...common.fidelity import Fidelity, Mode
-from ...common.files import Choice, open_scene, scene_files
+from ...common.files import Choice, is_stream, open_scene, scene_files
 from ...common.formats.envi import DATA_SUFFIXES
 from ..settings import Settings
 from .frames import Attachment
@@ -35,9 +36,11 @@ class FileOptions:
     nodata: float | None = None
     choice: Choice | None = None
     frames: tuple[Attachment, ...] = ()
+    reader: Callable[..., Scene] = open_scene  # or one that decodes streams too
+    keeps_streams: bool = False  # a .clk file goes as it is, and is not coded again
 
     def open(self, path: Path, scratch: Path | None = None) -> Scene:
-        return open_scene(path, self.nodata, self.choice, mapped=False, scratch=scratch)
+        return self.reader(path, self.nodata, self.choice, mapped=False, scratch=scratch)
 
     def beside(self, path: Path) -> "FileOptions":
         """With the frames of this very cube."""
@@ -58,13 +61,15 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     choice: Choice | None = None
     frames: tuple[Attachment, ...] = ()
     version: int = 1  # of a watched file
+    is_coded: bool = False  # it is a stream that goes as it is
 
     @classmethod
     def of(cls, path: Path | None, settings: Settings, options: FileOptions) -> "Source":
         model = bytes(settings.model.absolute()) if settings.model else b""
         place, content = (bytes(path), content_digest(options.files(path))) if path else (b"", b"")
         coding = str(settings.fidelity.mode), settings.fidelity.values, settings.effort, model
-        return cls(place, content, *coding, options.nodata, options.choice, options.frames)
+        is_coded = options.keeps_streams and path is not None and is_stream(path)
+        return cls(place, content, *coding, options.nodata, options.choice, options.frames, is_coded=is_coded)
 
     @property
     def options(self) -> FileOptions:
@@ -74,8 +79,8 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     def file(self) -> Path:
         return Path(os.fsdecode(self.path))
 
-    def open(self, scratch: Path) -> Scene:
-        scene = self.options.open(self.file, scratch)
+    def open(self, scratch: Path, reader: Callable[..., Scene]) -> Scene:
+        scene = replace(self.options, reader=reader).open(self.file, scratch)
         if self.version == 1:
             return scene
         replaced = f"version {self.version - 1} of {name_of(self.file)}"
