@@ -55,7 +55,7 @@ class LazyCube:
         self.dtype, self.itemsize = stored.dtype, stored.dtype.itemsize
         self.size = math.prod(self.shape)
         self.nbytes = self.size * self.itemsize
-        self._open, self._axes, self._scratch = stored.open, axes, scratch
+        self._open, self._axes, self._scratch = stored.open, axes, str(scratch) if scratch else None
         self._interleave = "bip" if axes[2] == 2 else "bil"  # the encoder wants each strip in one piece
         chunks = stored.chunks or (1, 1, stored.shape[2])
         self._box = self._grown([chunks[at] for at in self._order])
@@ -128,12 +128,9 @@ class LazyCube:
             samples = np.ascontiguousarray(
                 self._read(read, box).transpose(AXES[self._interleave]), self.dtype
             )
-            try:
+            with unpacking(self._scratch):
                 self._kept.write(samples.data)
                 self._kept.flush()
-            except OSError as error:
-                folder = self._scratch or gettempdir()
-                raise OutputError(f"cannot unpack the cube's chunks in {folder}: {error.strerror}") from None
         self._kept_top = top
 
     def _recall(self, lines: np.ndarray, start: int) -> int:
@@ -171,6 +168,15 @@ def lazy_cube(request: Request, stored: Stored, axes: Axes, descriptor: int | No
 
     guarded = Stored(stored.shape, stored.dtype, opened, stored.chunks)
     return cast(np.ndarray, LazyCube(guarded, axes, request.scratch))
+
+
+@contextmanager
+def unpacking(folder: str | None) -> Iterator[None]:
+    """A full disk is no fault of the file that is read."""
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"cannot unpack the cube in {folder or gettempdir()}: {error.strerror}") from None
 
 
 def stamp_of(file: Path | int) -> object:

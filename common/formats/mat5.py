@@ -12,6 +12,7 @@ from typing import BinaryIO, NamedTuple, cast
 import numpy as np
 
 from ..errors import InputError
+from .lazy import unpacking
 from .raw import RawArray, RawFile
 from .request import Request
 from .variables import Variable
@@ -60,13 +61,16 @@ class _Source:
 def variables(request: Request) -> Iterator[Variable]:
     file = RawFile.open(request.path)
     source = _Source(file, "<" if file.read(_HEADER_BYTES - 2, 2) == b"IM" else ">")
-    spool = cast(BinaryIO, SpooledTemporaryFile(_SPOOLED_BYTES, dir=request.scratch))  # noqa: SIM115
+    folder = str(request.scratch) if request.scratch else None
+    spool = cast(BinaryIO, SpooledTemporaryFile(_SPOOLED_BYTES, dir=folder))  # noqa: SIM115
     inflated = _Source(RawFile(spool), source.order)
     for element in source.elements(_HEADER_BYTES, request.path.stat().st_size):
         if element.kind == _COMPRESSED:
             start = spool.seek(0, 2)
-            for block in _inflate(file, element):
-                spool.write(block)
+            with unpacking(folder):
+                for block in _inflate(file, element):  # `writelines` would hold them all in memory first
+                    spool.write(block)
+                spool.flush()
             yield from _arrays(inflated, next(inflated.elements(start, spool.tell())))
         else:
             yield from _arrays(source, element)

@@ -88,10 +88,10 @@ def _unfold(matrix: Variable, lines: int, samples: int, by_column: bool) -> Vari
     def opened() -> Iterator[Read]:
         def read_box(box: Box) -> np.ndarray:
             runs = range(slow)[box[0]]
-            values = read((slice(runs.start * fast, runs.stop * fast), box[2])[::step])
+            values = read_matrix((slice(runs.start * fast, runs.stop * fast), box[2])[::step])
             return (values if step == 1 else values.T).reshape(len(runs), fast, -1)[:, box[1]]
 
-        with matrix.open() as read:
+        with matrix.open() as read_matrix:
             yield read_box
 
     pixels, depth = matrix.chunks[::step] if matrix.chunks else (1, bands)

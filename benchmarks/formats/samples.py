@@ -1,29 +1,18 @@
-"""Encoding a file of each format, against its library's time to read it plus that of `encode` in memory.
-
-`encode_file` is timed whole: it opens the file, and writes the stream and syncs it. Inputs are in the page
-cache. The array that `encode` gets is in C order, whatever order the library gave.
-"""
+"""A cube as a file of each format, written and read by that format's own library."""
 
 import struct
-import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import h5py
 import netCDF4
 import numpy as np
 import rasterio
 import spectral
+import tifffile
+import zarr
 from scipy.io import loadmat, savemat
-
-from benchmarks.flightline import parser, scenes, write_flight_line
-from benchmarks.rounds import best_of
-from cubelink.common.files import open_scene
-from cubelink.ground import decode
-from cubelink.onboard import Settings, encode
-from cubelink.onboard.files import encode_file
 
 
 def write_tiff(path: Path, cube: np.ndarray, **options: object) -> None:
@@ -71,6 +60,26 @@ def write_mat(path: Path, cube: np.ndarray, **options: object) -> None:
     savemat(path, {"cube": cube}, **options)
 
 
+def write_netcdf_bands(path: Path, cube: np.ndarray) -> None:
+    """Each chunk spans all lines, and the cube lies on a map."""
+    with netCDF4.Dataset(path, "w") as file:
+        dims = list(map(file.createDimension, ("band", "y", "x"), np.roll(cube.shape, 1)))
+        for name, step in (("y", -30), ("x", 30)):
+            file.createVariable(name, "f8", (name,))[:] = 5e5 + step * np.arange(len(file.dimensions[name]))
+        file.createVariable("crs", "i4").crs_wkt = rasterio.CRS.from_epsg(32616).to_wkt()
+        chunks = 1, *cube.shape[:2]
+        variable = file.createVariable("cube", cube.dtype, dims, zlib=True, complevel=1, chunksizes=chunks)
+        variable[:], variable.grid_mapping = cube.transpose(2, 0, 1), "crs"
+
+
+def write_pages(path: Path, cube: np.ndarray) -> None:
+    tifffile.imwrite(path, cube.transpose(2, 0, 1), photometric="minisblack")
+
+
+def write_zarr(path: Path, cube: np.ndarray) -> None:
+    zarr.create_array(path, data=cube, dimension_names=("y", "x", "band"))
+
+
 def write_lan(path: Path, cube: np.ndarray) -> None:
     header = struct.pack("<6shh6xii104x", b"HEAD74", 2, *cube.shape[::-1])
     path.write_bytes(header + cube.transpose(0, 2, 1).astype("<i2").tobytes())
@@ -97,52 +106,13 @@ FORMATS: dict[str, tuple[str, Callable[[Path, np.ndarray], object], Callable[[Pa
         partial(write_tiff, tiled=True, compress="deflate", zlevel=1),
         read_tiff,
     ),
+    "TIFF, a page a band": (".tif", write_pages, tifffile.imread),
     "NetCDF": (".nc", write_netcdf, read_netcdf),
     "NetCDF, deflate": (".nc", partial(write_netcdf, zlib=True, complevel=1), read_netcdf),
+    "NetCDF, a chunk a band": (".nc", write_netcdf_bands, read_netcdf),
     "HDF5, deflate": (".h5", write_hdf5, read_hdf5),
+    "Zarr": (".zarr", write_zarr, lambda path: zarr.open_array(path)[:]),
     "MATLAB 5": (".mat", write_mat, loadmat),
     "MATLAB 7, deflate": (".mat", partial(write_mat, do_compression=True), loadmat),
     "MATLAB 7.3, deflate": (".mat", write_mat_73, read_hdf5),
 }
-
-
-def measure(source: Path, read: Callable[[Path], object], cube: np.ndarray, threads: int, rounds: int) -> str:
-    target = source.with_suffix(".clk")
-    jobs = {
-        "library": lambda: read(source),
-        "memory": lambda: encode(cube, threads=threads),
-        "file": lambda: encode_file(source, target, Settings(threads=threads), force=True),
-    }
-    seconds = best_of(rounds, jobs)
-    ratio = seconds["file"] / (seconds["library"] + seconds["memory"])
-    return " | ".join([*(f"{taken:.2f} s" for taken in seconds.values()), f"{ratio:.2f}"])
-
-
-def main() -> None:
-    options = parser(__doc__)
-    options.add_argument("--lines", type=int, default=768)
-    options.add_argument("--format", default="", help="only the formats whose name starts so")
-    options.add_argument("--repeats", type=int, default=2)
-    arguments = options.parse_args()
-    warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-    print("| scene | format | threads | library reads | `encode` | `encode_file` | ratio |")
-    print("|---|---|---|---|---|---|---|")
-    for scene in scenes(arguments):
-        with TemporaryDirectory(dir=arguments.scratch) as scratch:
-            write_flight_line(scene, Path(scratch, "line.hdr"), arguments.lines, "bip")
-            cube = open_scene(Path(scratch, "line.hdr")).cube
-            cube = cube.astype(cube.dtype.newbyteorder("="))
-        for name, (suffix, write, read) in FORMATS.items():
-            if not name.startswith(arguments.format) or (suffix == ".lan" and cube.itemsize > 2):
-                continue
-            with TemporaryDirectory(dir=arguments.scratch) as scratch:
-                write(source := Path(scratch, f"cube{suffix}"), cube)
-                for threads in arguments.threads:
-                    cells = measure(source, read, cube, threads, arguments.repeats)
-                    print(f"| {scene.stem} | {name} | {threads} | {cells} |", flush=True)
-                if not np.array_equal(decode(source.with_suffix(".clk")), cube):
-                    raise SystemExit(f"the stream of the {name} file differs from the cube")
-
-
-if __name__ == "__main__":
-    main()
