@@ -46,8 +46,9 @@ class _Naming:
             map(data_candidates, headers)
         )
 
-    def has_stream(self, name: str) -> bool:
-        return (self.folder / f"{name}.clk").exists()
+    def stream_size(self, name: str) -> int:
+        path = self.folder / f"{name}.clk"
+        return path.stat().st_size if path.exists() else 0
 
 
 def open_store(out: Path, folder: Path | None = None) -> Store:

@@ -30,7 +30,7 @@ class Naming(Protocol):
 
     def safe(self, name: str) -> str: ...
     def is_free(self, name: str) -> bool: ...
-    def has_stream(self, name: str) -> bool: ...
+    def stream_size(self, name: str) -> int: ...
 
 
 class Store:
@@ -102,7 +102,7 @@ class Store:
         if record and record.state == State.CLOSED and not record.is_whole:
             return None  # its share is being published, after which it starts anew
         if record and record.state > State.CLOSED:
-            taken_away = not (record.name and self._naming.has_stream(record.name))
+            taken_away = not record.name or self._naming.stream_size(record.name) < record.held.size
             if not record.is_whole or (label.fresh and taken_away):
                 self._delete(scene)
                 record = None

@@ -111,15 +111,15 @@ def test_two_scenes_of_one_name_are_both_kept(downlink, save, cube, read):
 
 def test_a_scene_sent_again_crosses_only_if_its_files_are_gone(downlink, save, cube, tmp_path, listing):
     link, sizes = downlink([save(cube)]), []
-    for remove in (False, False, True):
-        for path in (tmp_path / "station").glob("scene*") if remove else []:
-            path.unlink()
+    for spoil in (None, None, Path.unlink, lambda path: path.write_text("cut short")):
+        for path in (tmp_path / "station").glob("scene*") if spoil else []:
+            spoil(path)
         link.finish()
         sizes.append(sum(len(fragment.data) for fragment in link.fragments()))
         link.spool.ledger.forget_named_files()
         link.restart_sender()
-    assert sizes == [len(encode(cube)) * times for times in (1, 1, 2)]
-    assert [path.name for path in (tmp_path / "station").glob("*.clk")] == ["scene.clk"]
+    assert sizes == [link.arrivals[0].size * times for times in (1, 1, 2, 3)]
+    assert sorted(path.stem for path in (tmp_path / "station").glob("*.clk")) == ["scene", "scene-2"]
 
 
 @pytest.mark.parametrize(
