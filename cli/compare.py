@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from ..common.base.ranged import is_url
 from ..common.errors import OptionError
 from . import options
 from .console import progress_bar, say, say_json, say_table
+from .streams import file_of
 
 if TYPE_CHECKING:
     from ..ground.compare import Comparison
@@ -19,7 +21,7 @@ _LISTED_RUNS = 8
 
 def compare(
     original: Annotated[Path, Argument(metavar="A", help="The original cube.")],
-    rebuilt: Annotated[Path, Argument(metavar="B", help="The other cube, or a .clk stream.")],
+    rebuilt: Annotated[str, Argument(metavar="B", help="The other cube, or a .clk stream or its URL.")],
     by_band: Annotated[bool, Option("--by-band", help="List each band's PSNR and maximum error.")] = False,
     peak: Annotated[
         float | None,
@@ -47,18 +49,18 @@ def compare(
         raise OptionError("--variable and --axes may be given twice at most: for A, and then for B")
     first, second, *_ = map(Choice, [*(variable or []), None, None], [*(axes or []), None, None])
     scene = open_scene(original, nodata, first)
-    other = rebuilt if is_stream(rebuilt) else open_scene(rebuilt, nodata, second)
+    other = rebuilt if is_url(rebuilt) or is_stream(Path(rebuilt)) else open_scene(rebuilt, nodata, second)
     error_map = ErrorMap(scene.cube.shape) if report else None
     if report:
         if report.suffix.lower() not in (".html", ".htm"):
             raise OptionError(f"the report is a web page, so name it {report.stem}.html")
-        check_targets([report], force=force, inputs=[*scene_files(original), rebuilt])
+        check_targets([report], force=force, inputs=[*scene_files(original), Path(rebuilt)])
     with progress_bar("comparing", len(scene.cube)) as advance:
         result = measure(scene, other, nodata=nodata, peak=peak, progress=advance, error_map=error_map)
     if report and error_map:
         from ..ground.plots.report import comparison_report
 
-        title = f"{rebuilt.name} (B) against {original.name} (A)"
+        title = f"{file_of(rebuilt).name} (B) against {original.name} (A)"
         page = comparison_report(title, _comparison_rows(result), result, error_map, scene.fields)
         write_file(report, page, force=force)
     if json:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..common.base.inputs import naming
+from ..common.base.ranged import is_url
 from ..common.cube.scene import Scene
 from ..common.errors import IncompleteError, InputError, OptionError
 from ..common.files import is_stream, open_scene
@@ -38,7 +39,7 @@ def compare(
     first = as_scene(original, nodata)
     pieces: Iterable[np.ndarray]
     names = [rebuilt] if isinstance(rebuilt, str | Path) else []
-    if names and is_stream(Path(names[0])):
+    if names and (is_url(rebuilt) or is_stream(Path(names[0]))):
         stream = open_stream(names)
         shape, second_nodata, pieces = stream.header.shape, stream.header.nodata, stream.strips()
     else:

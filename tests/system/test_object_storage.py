@@ -11,6 +11,7 @@ from distributed import Client, LocalCluster
 from cubelink.common import IncompleteError, InputError
 from cubelink.common.container.packets import scan
 from cubelink.ground import Stream, decode
+from cubelink.ground.compare import compare
 from cubelink.ground.files import decode_file
 from cubelink.ground.verify import verify
 from cubelink.onboard import encode
@@ -96,6 +97,7 @@ def test_the_commands_take_urls(s3, line, command, tmp_path):
     assert json.loads(command("info", url, "--json").stdout)["lossless"]
     command("decode", "s3://scenes/folder", "out/", "--format", "npy", "--samples", "40:90")
     np.testing.assert_array_equal(np.load(tmp_path / "out/a b.npy"), line[:100, 40:90])
+    assert compare(line[:100], url).identical
 
 
 def test_an_archive_on_a_cluster_of_processes(s3, line, tmp_path):
