@@ -17,6 +17,7 @@ from . import (
     keygen,
     receive,
     send,
+    sharpen,
     simulate,
     spool,
     sweep,
@@ -51,6 +52,7 @@ app.command()(keygen.keygen)
 app.command()(simulate.simulate)
 app.command()(train.train)
 app.command()(upsample.upsample)
+app.command()(sharpen.sharpen)
 app.command()(train_ddsr.train_ddsr)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from cubelink.common.camera.bands import WAVELENGTHS
+from cubelink.common.camera.placement import Placement
 from cubelink.common.cube.fields import braced
 from cubelink.common.cube.scene import Scene
 from cubelink.ground.ddsr.encodings import LINEAR
@@ -29,7 +30,7 @@ def frame_of(cube, response, noise=0.005, quality=75, seed=0):
 def guide_of(upper, frame, response):
     """In other units than the frame's, as a downlinked cube would be."""
     scene = Scene(upper * 65535, {"wavelength": braced(WAVELENGTHS)})
-    return Guide.fit(Visible(scene), (0, 0), frame, response, LINEAR)
+    return Guide.at(Visible(scene), Placement(), frame, response, LINEAR)
 
 
 def upsampled(frame, response, guide=None, **options):

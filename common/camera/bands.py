@@ -12,11 +12,6 @@ BANDS = len(WAVELENGTHS)
 _WIDEST_GAP = 40.0  # nm: across more, a straight line is a guess
 
 
-def in_nanometres(wavelengths: np.ndarray) -> np.ndarray:
-    """No optical band lies below 100 nm or above 100 µm, so the numbers tell their unit."""
-    return wavelengths * 1000 if wavelengths.max() < 100 else wavelengths
-
-
 def resampling(wavelengths: np.ndarray) -> np.ndarray:
     """Weights (given, 31): each band is the mean over its 10 nm, or interpolated if the grid is coarser."""
     known, place, counts = np.unique(wavelengths, return_inverse=True, return_counts=True)
@@ -33,11 +28,13 @@ def resampling(wavelengths: np.ndarray) -> np.ndarray:
     return weights[place] / counts[place, None] / len(offsets)
 
 
-def check_cover(wavelengths: np.ndarray) -> None:
+def check_cover(wavelengths: np.ndarray, slack: float = SPACING) -> None:
+    """`slack` is what they may lack at either end, in nm."""
     known = np.unique(wavelengths)
-    if known[0] > WAVELENGTHS[0] + SPACING or known[-1] < WAVELENGTHS[-1] - SPACING:
+    if known[0] > WAVELENGTHS[0] + slack or known[-1] < WAVELENGTHS[-1] - slack:
+        first, last = WAVELENGTHS[0] + slack - SPACING, WAVELENGTHS[-1] - slack + SPACING
         raise InputError(
-            f"its wavelengths run from {known[0]:g} to {known[-1]:g} nm, and 400 to 700 are needed"
+            f"its wavelengths run from {known[0]:g} to {known[-1]:g} nm, and {first:g} to {last:g} are needed"
         )
     for low, high in pairwise(known):
         if high - low > _WIDEST_GAP and high > WAVELENGTHS[0] + SPACING and low < WAVELENGTHS[-1] - SPACING:

@@ -32,6 +32,10 @@ class Placement:
         is_sound = scale > 0 and np.isfinite([*offset, scale, rotation]).all()
         return cls((offset[0], offset[1]), scale, rotation) if is_sound else None
 
+    def __str__(self) -> str:
+        offset = f"offset {self.offset[0]:.2f},{self.offset[1]:.2f}"
+        return f"{offset}, scale {self.scale:.4f} and rotation {self.rotation:.2f} degrees"
+
     def fields(self) -> dict[str, str]:
         return {
             "cubelink offset": braced(map(number_text, self.offset)),

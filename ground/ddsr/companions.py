@@ -1,31 +1,16 @@
-"""The companion frames in a stream: as files, and as estimates."""
+"""An estimate for each companion frame in a stream."""
 
 import logging
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
-from ...common.base.inputs import naming
-from ...common.camera.bands import BANDS
-from ...common.camera.response import normalised
-from ...common.container.frames import CameraInfo
 from ...common.errors import CubelinkError, InputError
 from ..publish.frames import cube_beside, extract_frames
-from .encodings import ENCODINGS
-from .files import Shot, upsample_file
+from .files import FrameJob, Shot
 from .guide import GuideError
 from .options import Sampling
 
 _log = logging.getLogger(__name__)
-
-
-def shot_of(path: Path, pose: CameraInfo) -> Shot:
-    with naming(path):
-        if len(pose.response) not in (0, 3 * BANDS) or pose.encoding not in ("", *ENCODINGS):
-            raise InputError("the camera that came with it is malformed")
-        response = normalised(np.reshape(pose.response, (3, BANDS))) if pose.response else None
-    return Shot(path, response, ENCODINGS.get(pose.encoding), pose.offset)
 
 
 def upsample_stream(
@@ -40,7 +25,8 @@ def upsample_stream(
 ) -> list[CubelinkError]:
     """An estimate for each frame, and what kept any from being made.
 
-    Unless a guide is named, the cube beside the stream is one for each frame that it suits.
+    Unless a guide is named, the cube beside the stream is one for each frame that it suits. The estimate
+    for a frame that is finer than its guide is that cube, sharpened.
     """
     if not (frames := extract_frames(stream, folder)):
         raise InputError(f"{stream} holds no companion frame")
@@ -48,16 +34,15 @@ def upsample_stream(
     for path, pose in frames:
         target = path.with_suffix(".hdr")
         try:
-            shot = shot_of(path, pose)
+            shot = Shot.of(path, pose)
             try:
-                upsample_file(
-                    shot, target, guide or cube_beside(stream), sampling, force=force, threads=threads
-                )
+                job = FrameJob(shot, target, guide or cube_beside(stream), sharpens=None, force=force)
             except GuideError as error:
                 if guide:
                     raise
                 _log.warning(f"{target} has no guide, and so is in the frame's units: {error}")
-                upsample_file(shot, target, None, sampling, force=force, threads=threads)
+                job = FrameJob(shot, target, None, force=force)
+            job.write(sampling, threads)
             on_estimate(target)
         except CubelinkError as error:
             failures.append(error)

@@ -1,31 +1,56 @@
 """A frame's file in; an ENVI cube that says it is an estimate, and its spread, out."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...common.base.inputs import naming
-from ...common.base.outputs import atomic_outputs, check_room, check_targets
+from ...common.base.outputs import Output, atomic_outputs, check_room, check_targets
 from ...common.camera.bands import BANDS, SPACING, WAVELENGTHS
-from ...common.cube.fields import braced, canonical, listed, number_text, numbers_of
-from ...common.cube.georeference import map_fields, shift
+from ...common.camera.placement import LEAST_SCALE, MOST_SCALE, Offset, Placement
+from ...common.camera.response import normalised
+from ...common.container.frames import CameraInfo
+from ...common.cube.fields import (
+    GAINS,
+    MAP_FIELDS,
+    OFFSETS,
+    UNITS,
+    VALID_RANGE,
+    assign,
+    braced,
+    canonical,
+    discard,
+    listed,
+    lookup,
+    number_text,
+    numbers_of,
+)
+from ...common.cube.georeference import Transform, map_fields, regrid
 from ...common.errors import InputError, OptionError
 from ...common.files import scene_files
 from ...common.formats.envi import Layout, format_header
-from ..export.envi import write_envi
+from ..export.envi import write_samples
 from ..export.writers import check_unshadowed, cube_files
 from .cameras import photo_response
-from .encodings import Encoding
+from .encodings import ENCODINGS, Encoding
 from .frames import Frame, read_frame
-from .guide import Guide, GuideError, Offset
+from .guide import Guide, GuideError
 from .imaging.visible import Visible
 from .options import Sampling
 
-_UNIT_FIELDS = ("data units", "reflectance scale factor")
-_BAND_UNIT_FIELDS = ("data gain values", "data offset values")
+if TYPE_CHECKING:
+    from .reconstruction import Reconstruction
+
+Progress = Callable[[float], None]  # is called with each share of the work that is done
+_UNIT_FIELDS = (UNITS, "reflectance scale factor")
+_FLOAT = np.dtype("<f4")
+_SHARPENING_SLACK = 60.0  # nm that a cube may lack at either end, where a camera sees little
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -35,7 +60,22 @@ class Shot:
     path: Path
     response: np.ndarray | None = None  # None for an ordinary photo
     encoding: Encoding | None = None  # None leaves it to the file
-    offset: Offset = (0, 0)
+    offset: Offset = (0, 0)  # a first guess at the cube's line and sample at its corner
+    scale: float | None = None  # and at its pixels along one of the cube's
+
+    def __post_init__(self) -> None:
+        if self.scale is not None and not LEAST_SCALE <= self.scale <= MOST_SCALE:
+            raise OptionError(
+                f"the scale must be {LEAST_SCALE:g} to {MOST_SCALE:g}, and {self.scale:g} was given"
+            )
+
+    @classmethod
+    def of(cls, path: Path, info: CameraInfo) -> "Shot":
+        with naming(path):
+            if len(info.response) not in (0, 3 * BANDS) or info.encoding not in ("", *ENCODINGS):
+                raise InputError("the camera that came with it is malformed")
+            response = normalised(np.reshape(info.response, (3, BANDS))) if info.response else None
+        return cls(path, response, ENCODINGS.get(info.encoding), info.offset)
 
     def camera(self, frame: Frame) -> tuple[np.ndarray, Encoding]:
         """The response and the encoding."""
@@ -60,42 +100,144 @@ def upsample_file(
     force: bool = False,
     threads: int | None = None,
     inputs: Sequence[Path] = (),
-    progress: Callable[[float], None] = lambda share: None,
+    progress: Progress = lambda share: None,
 ) -> list[Path]:
-    """Write the estimate, and return `estimate_files`. Other `inputs` are protected like the frame."""
-    paths = estimate_files(target)
-    inputs = [*inputs, shot.path, *(scene_files(guide) if guide else ())]
-    check_targets(paths, force=force, inputs=inputs)
-    for pair in (paths[:2], paths[2:]):
-        check_unshadowed(pair)
-    frame = read_frame(shot.path)
-    response, encoding = shot.camera(frame)
-    layout = Layout((*frame.shape, BANDS), np.dtype("<f4"), "bil")
-    check_room(target, layout.end * (BANDS + 1) // BANDS)
-    fitted, shared = (
-        None,
-        {"cubelink version": version("cubelink"), "cubelink frame": listed([shot.path.name])},
-    )
-    units: dict[str, str] = {}
-    if guide:
-        try:
-            with naming(guide):
-                cube = Visible.open(guide)
-                fitted = Guide.fit(cube, shot.offset, frame, response, encoding)
-        except InputError as error:
-            raise GuideError(f"this cube cannot be a guide: {error}") from None
-        shared |= _guide_fields(guide, cube, shot.offset)
-        units = _units(cube) | {"cubelink exposure": _numbers(fitted.response.sum(axis=1))}
-    # PyTorch is slow to load, so refusals come first.
-    from .diffusion.devices import using_threads
-    from .reconstruction import Reconstruction
+    """Write 31 bands, and return `estimate_files`. Other `inputs` are protected like the frame."""
+    job = FrameJob(shot, target, guide, force=force, inputs=inputs)
+    return job.write(sampling, threads, progress)
 
-    with naming(shot.path):
-        job = Reconstruction(frame, response, encoding, fitted, sampling)
-    if frame.may_have_blanks:
-        shared["data ignore value"] = "nan"
+
+def sharpen_file(
+    cube: Path,
+    shot: Shot,
+    target: Path,
+    sampling: Sampling | None = None,
+    *,
+    force: bool = False,
+    threads: int | None = None,
+    inputs: Sequence[Path] = (),
+    progress: Progress = lambda share: None,
+) -> list[Path]:
+    """Write all of the cube's bands on the frame's grid, and return `estimate_files`."""
+    job = FrameJob(shot, target, cube, sharpens=True, force=force, inputs=inputs)
+    return job.write(sampling, threads, progress)
+
+
+class FrameJob:
+    """A frame and its guide, read and registered. PyTorch is slow to load, so these refusals come first.
+
+    If `sharpens` is None, a cube that is coarser than the frame is sharpened, and any other is a guide.
+    """
+
+    def __init__(
+        self,
+        shot: Shot,
+        target: Path,
+        cube: Path | None,
+        *,
+        sharpens: bool | None = False,
+        force: bool = False,
+        inputs: Sequence[Path] = (),
+    ) -> None:
+        self._shot, self._paths, self._force, self._sharpens = shot, estimate_files(target), force, sharpens
+        self._inputs = [*inputs, shot.path, *(scene_files(cube) if cube else ())]
+        check_targets(self._paths, force=force, inputs=self._inputs)
+        for pair in (self._paths[:2], self._paths[2:]):
+            check_unshadowed(pair)
+        self._frame = read_frame(shot.path)
+        self._camera = shot.camera(self._frame)
+        self._guide: Guide | None = None
+        self._shared = {"cubelink version": version("cubelink"), "cubelink frame": listed([shot.path.name])}
+        try:
+            if cube:
+                self._register(cube)
+        except InputError as error:
+            task = "be sharpened by" if sharpens else "guide"
+            raise GuideError(f"this cube cannot {task} {shot.path.name}: {error}") from None
+
+    def _register(self, path: Path) -> None:
+        cube = Visible.open(path, SPACING if self._sharpens is False else _SHARPENING_SLACK)
+        with naming(path):
+            guess = Placement(self._shot.offset, self._shot.scale or 1)
+            self._guide = Guide.find(cube, guess, self._frame, *self._camera)
+            if self._sharpens is None:
+                self._sharpens = self._guide.is_coarser
+            if not self._sharpens:
+                Visible(cube.scene)  # all 31 bands must then be measured
+        found = self._guide.placement
+        _log.info(f"{self._shot.path.name} lies on {path.name} at {found}")
+        self._shared |= {"cubelink guide": listed([path.name])} | found.fields()
+        (line, sample), step = found.offset, found.step
+        pixels = Transform(sample, step.real, step.imag, line, -step.imag, step.real)
+        self._shared |= regrid(map_fields(cube.scene.fields), pixels)
+
+    def write(
+        self, sampling: Sampling | None, threads: int | None, progress: Progress = lambda share: None
+    ) -> list[Path]:
+        guide, shape = self._guide, self._frame.shape
+        sharpened = guide if self._sharpens else None
+        bands = sharpened.cube.scene.cube.shape[2] if sharpened else BANDS
+        layout = Layout((*shape, bands), _FLOAT, "bsq" if sharpened else "bil")
+        check_room(self._paths[-1], layout.end * (bands + 1) // bands)
+        from .diffusion.devices import using_threads
+        from .reconstruction import Reconstruction
+
+        with naming(self._shot.path):
+            job = Reconstruction(self._frame, *self._camera, guide, sampling)
+        shared = self._shared | _method_fields(job)
+        if sharpened or self._frame.may_have_blanks:
+            shared["data ignore value"] = "nan"
+        about_spread = {
+            "description": "{Spread of an ESTIMATE: the error to expect, as an RMS over its bands}"
+        }
+        fields = _sharpened_fields(sharpened) if sharpened else _upsampled_fields(guide)
+        discard(fields, *map(canonical, shared))
+
+        def advance(pixels: int) -> None:
+            progress(pixels / (shape[0] * shape[1]))
+
+        outputs = atomic_outputs(self._paths, force=self._force, inputs=self._inputs)
+        with outputs as (spread, spread_header, data, header), using_threads(threads):
+            header.write(format_header(layout, fields | shared))
+            spread_header.write(format_header(Layout((*shape, 1), _FLOAT, "bsq"), about_spread | shared))
+            if sharpened:
+                _write_sharpened(job, sharpened, data, spread, advance)
+            else:
+                write_samples(data, layout, _strips(job, spread, advance))
+        return self._paths
+
+
+def _strips(job: "Reconstruction", spread: Output, advance: Callable[[int], None]) -> Iterator[np.ndarray]:
+    for strip in job.strips(advance):
+        spread.write(strip.spread.astype(_FLOAT).tobytes())
+        yield strip.cube
+
+
+def _write_sharpened(
+    job: "Reconstruction", guide: Guide, data: Output, spread: Output, advance: Callable[[int], None]
+) -> None:
+    """A row of tiles with every band could take gigabytes, so each tile goes straight to its place."""
+    from .sharpening import Sharpening
+
+    height, width = job.frame.shape
+    for piece in Sharpening(job, guide).pieces(advance):
+        output, (lines, samples) = data if piece.bands else spread, piece.window
+        planes = np.ascontiguousarray(np.moveaxis(piece.values, 2, 0), _FLOAT)
+        for band, plane in enumerate(planes, piece.bands.start if piece.bands else 0):
+            for line, run in zip(lines, plane, strict=True):
+                output.write(run.data, ((band * height + line) * width + samples.start) * _FLOAT.itemsize)
+
+
+def _method_fields(job: "Reconstruction") -> dict[str, str]:
     method = f"DDSR, {job.preset.name} network, sampler {job.sampling.sampler}, {job.steps} steps"
-    shared["cubelink estimate"] = f"{method}, {job.samples} samples, seed {job.sampling.seed}"
+    return {
+        "cubelink estimate": f"{method}, {job.samples} samples, seed {job.sampling.seed}",
+        "cubelink encoding": job.degradation.encoding.name,
+        "cubelink noise": f"{job.degradation.noise:.3g}",
+    }
+
+
+def _upsampled_fields(guide: Guide | None) -> dict[str, str]:
     fields = {
         "description": "{ESTIMATE from an RGB frame. These spectra were not measured.}",
         "wavelength units": "Nanometers",
@@ -103,39 +245,31 @@ def upsample_file(
         "fwhm": _numbers(np.full(BANDS, SPACING)),
         "default bands": braced([25, 16, 7]),
         "cubelink mode": "estimate from an RGB frame",  # which an encoder passes on to what is decoded later
-        "cubelink encoding": encoding.name,
-        "cubelink noise": f"{job.degradation.noise:.3g}",
     }
-    about_spread = {"description": "{Spread between the samples of an ESTIMATE, as an RMS over its bands}"}
-    with atomic_outputs(paths, force=force, inputs=inputs) as (spread, spread_header, data, header):
+    if guide:
+        scene = guide.cube.scene
+        fields |= {key: value for key, value in scene.fields.items() if canonical(key) in _UNIT_FIELDS}
+        for name in (GAINS, OFFSETS):
+            if values := numbers_of(scene.fields, name, scene.cube.shape[2]):
+                fields[name] = _numbers(guide.cube.by_band(values))
+        fields["cubelink exposure"] = _numbers(guide.response.sum(axis=1))
+    return fields
 
-        def pieces() -> Iterator[np.ndarray]:
-            for strip in job.strips(lambda pixels: progress(pixels * BANDS * 4 / layout.end)):
-                spread.write(strip.spread.astype(layout.dtype).tobytes())
-                yield strip.cube
 
-        spread_header.write(
-            format_header(Layout((*frame.shape, 1), layout.dtype, "bsq"), about_spread | shared)
-        )
-        with using_threads(threads):
-            write_envi(data, header, layout, fields | units | shared, pieces())
-    return paths
+def _sharpened_fields(guide: Guide) -> dict[str, str]:
+    """The cube's own, less those that tell of its grid or of its samples' range."""
+    fields = dict(guide.cube.scene.fields)
+    discard(fields, *MAP_FIELDS, VALID_RANGE)
+    earlier = lookup(fields, "cubelink mode")
+    mode = "estimate, sharpened by an RGB frame"
+    assign(
+        fields,
+        "description",
+        "{ESTIMATE: a cube sharpened by an RGB frame. Its finest detail was not measured.}",
+    )
+    assign(fields, "cubelink mode", mode if earlier in (None, "lossless") else f"{earlier}, then {mode}")
+    return fields
 
 
 def _numbers(values: np.ndarray) -> str:
     return braced(number_text(float(f"{value:.6g}")) for value in values)
-
-
-def _units(cube: Visible) -> dict[str, str]:
-    fields = cube.scene.fields
-    units = {key: value for key, value in fields.items() if canonical(key) in _UNIT_FIELDS}
-    for name in _BAND_UNIT_FIELDS:
-        if values := numbers_of(fields, name, cube.scene.cube.shape[2]):
-            units[name] = _numbers(cube.by_band(values))
-    return units
-
-
-def _guide_fields(path: Path, cube: Visible, offset: Offset) -> dict[str, str]:
-    """The guide's name, and its place on the map moved to the frame's."""
-    fields = {"cubelink guide": listed([path.name]), "cubelink offset": braced(offset)}
-    return fields | shift(map_fields(cube.scene.fields), *offset)

@@ -43,6 +43,10 @@ class Frame:
         return self.pixels.shape[0], self.pixels.shape[1]
 
     @property
+    def window(self) -> tuple[range, range]:
+        return range(self.shape[0]), range(self.shape[1])
+
+    @property
     def quantum(self) -> float:
         """The step between its values."""
         return 1 / np.iinfo(self.pixels.dtype).max if self.pixels.dtype.kind == "u" else 0.0

@@ -1,27 +1,32 @@
-"""A measured cube that steers the estimate: its spectra, and the frame's exposure against it."""
+"""A measured cube that steers the estimate: where the frame lies on it, its spectra, and the exposure."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from scipy.ndimage import uniform_filter
 
 from ...common.camera.bands import BANDS
+from ...common.camera.placement import Placement
 from ...common.errors import InputError
-from .diffusion.scenery import Moments, gain_of
+from .diffusion.scenery import Moments
 from .encodings import Encoding
 from .frames import Frame
+from .imaging.footprints import Footprints, Window, slices, window_under
+from .imaging.regression import high_pass
 from .imaging.visible import Visible
+from .registration import MIN_OVERLAP, register
 
-Offset = tuple[int, int]  # the cube's line and sample at the frame's first pixel
-MIN_OVERLAP = 64
-_REACH = 256  # pixels around the frame, whose spectra count too
+FINER = 1.2  # the scale from which a frame has detail that its cube lacks
+_REACH = 256  # of the cube's pixels around the frame, whose spectra count too
 _KEPT = 1 << 15  # pixels, and up to twice as many
-_STRIP_VALUES = 1 << 22
-_LEAST_LIKENESS = 0.5
-_CENTRES = 64
-_log = logging.getLogger(__name__)
+_PATCH = 64  # of the cube's pixels, along a side
+_PATCHES = 24  # with data, from which the exposure is fitted
+_JPEG_CELL = 8  # of the frame's pixels, over which its errors of colour even out
+_MIXING_GAIN = 2.0  # in variance, by which mixing the channels must beat an exposure for each
+_MIXING_RIDGE = 1e-3  # of the colours' variance: a colour that varies less keeps its plain exposure
+_WORST_MIXING = 30.0  # condition number, beyond which the frame has hardly any colour
 
 
 class GuideError(InputError):
@@ -30,105 +35,108 @@ class GuideError(InputError):
 
 @dataclass(frozen=True)
 class Guide:
-    spectra: np.ndarray  # (n, 31), in the cube's units
-    response: np.ndarray  # (3, 31), from those units to the frame's light
-    overlap: int  # pixels
+    """The frame's light is response @ spectrum + dark, for a spectrum in the cube's units."""
+
+    cube: Visible
+    placement: Placement
+    spectra: np.ndarray  # (n, 31), under and around the frame
+    detail: np.ndarray  # (31, 31), the covariance of how they differ from their neighbours
+    response: np.ndarray  # (3, 31)
+    dark: np.ndarray  # (3,)
+    misfit: np.ndarray  # (3, 3), the covariance of what that misses, over areas too large for JPEG's errors
+
+    @property
+    def is_coarser(self) -> bool:
+        return self.placement.scale >= FINER
 
     @classmethod
-    def fit(
-        cls, cube: Visible, offset: Offset, frame: Frame, response: np.ndarray, encoding: Encoding
+    def find(
+        cls, cube: Visible, guess: Placement, frame: Frame, response: np.ndarray, encoding: Encoding
     ) -> "Guide":
-        """Each channel gets its own exposure, since the frame's white balance is unknown too."""
-        pairs, overlap = _thinned(_pairs(cube, offset, frame), BANDS + 3)
-        if overlap < MIN_OVERLAP:
+        return cls.at(cube, register(cube, frame, response, encoding, guess), frame, response, encoding)
+
+    @classmethod
+    def at(
+        cls, cube: Visible, placement: Placement, frame: Frame, response: np.ndarray, encoding: Encoding
+    ) -> "Guide":
+        """For a placement that is known."""
+        pairs, details = [np.empty((0, 6))], [np.zeros((1, BANDS))]
+        for window in patches(placement, frame, cube):
+            spectra = cube.read(*slices(window))
+            if len(rows := _pairs(spectra @ response.T, window, placement, frame, encoding)):
+                known = ~np.isnan(spectra[:, :, 0])
+                pairs.append(rows)
+                details.append(high_pass(spectra, known)[known])
+            if len(pairs) > _PATCHES:
+                break
+        expected, seen = np.hsplit(np.concatenate(pairs), 2)
+        if len(seen) < MIN_OVERLAP:
             raise InputError(
-                f"the guide ({cube.shape[0]:,} lines of {cube.shape[1]:,} samples) and the frame"
-                f" ({frame.shape[0]:,} of {frame.shape[1]:,}, at offset {offset[0]},{offset[1]}) overlap in"
-                f" {overlap} pixels that have data and are not clipped. Its exposure takes {MIN_OVERLAP}."
+                f"it and the frame overlap in {len(seen)} pixels that have data and are not clipped."
+                f" Its exposure takes {MIN_OVERLAP}."
             )
-        expected, seen = pairs[:, :BANDS] @ response.T, encoding.decode(pairs[:, BANDS:])
-        if not ((expected.mean(axis=0) > 0).all() and (seen.mean(axis=0) > 0).all()):
-            raise InputError("the guide or the frame is black where they overlap, so no exposure fits")
-        both = Moments.of(np.stack([expected.sum(axis=1), seen.sum(axis=1)], axis=1)).covariance
-        if both[0, 1] < _LEAST_LIKENESS * np.sqrt(both[0, 0] * both[1, 1]):
-            _log.warning("the frame does not look like the guide where they overlap. Is the offset right?")
-        around = (
-            spectra[~np.isnan(spectra[:, :, 0])] for _, _, spectra in _strips(cube, offset, frame, _REACH)
-        )
-        exposures = seen.mean(axis=0) / expected.mean(axis=0)
-        return cls(_thinned(around, BANDS)[0], exposures[:, None] * response, overlap)
-
-
-def _strips(
-    cube: Visible, offset: Offset, frame: Frame, reach: int
-) -> Iterator[tuple[slice, slice, np.ndarray]]:
-    """The cube under the frame and `reach` beyond, with the frame's lines and samples there."""
-    lines, samples = (
-        range(max(at - reach, 0), min(at + size + reach, limit))
-        for at, size, limit in zip(offset, frame.shape, cube.shape, strict=True)
-    )
-    height = max(_STRIP_VALUES // (cube.shape[1] * cube.scene.cube.shape[2]), 1)
-    for top in lines[::height] if samples else ():
-        bottom = min(top + height, lines.stop)
-        yield (
-            slice(top - offset[0], bottom - offset[0]),
-            slice(samples.start - offset[1], samples.stop - offset[1]),
-            cube.read(slice(top, bottom), slice(samples.start, samples.stop)),
+        mixing, dark = _exposure(expected, seen)
+        around = window_under(placement.to_cube, frame.window, cube.shape, _REACH)
+        misfit = Moments.of(seen - expected @ mixing.T).covariance
+        detail = Moments.of(np.concatenate(details)).covariance
+        return cls(
+            cube, placement, _thinned(cube.spectra_in(around)), detail, mixing @ response, dark, misfit
         )
 
 
-def _pairs(cube: Visible, offset: Offset, frame: Frame) -> Iterator[np.ndarray]:
-    for lines, samples, spectra in _strips(cube, offset, frame, 0):
-        values = frame.values(lines, samples)
-        clipped = (values == 1).any(axis=2) | (values == 0).all(axis=2)
-        usable = ~(np.isnan(spectra[:, :, 0]) | clipped | frame.blanks(lines, samples))
-        yield np.concatenate([spectra[usable], values[usable]], axis=1)
+def patches(placement: Placement, frame: Frame, cube: Visible) -> Iterator[Window]:
+    """Squares of the cube under the frame, in random order, so that any first few are a fair sample."""
+    lines, samples = window_under(placement.to_cube, frame.window, cube.shape)
+    corners = [*product(range(0, len(lines), _PATCH), range(0, len(samples), _PATCH))]
+    for top, left in np.random.default_rng(0).permutation(corners):
+        yield lines[top : top + _PATCH], samples[left : left + _PATCH]
 
 
-def _thinned(pieces: Iterator[np.ndarray], width: int) -> tuple[np.ndarray, int]:
-    """A bounded random share of the rows, and how many there were."""
-    random, kept, share, count = np.random.default_rng(0), [np.empty((0, width))], 1.0, 0
+def _pairs(
+    colours: np.ndarray, window: Window, placement: Placement, frame: Frame, encoding: Encoding
+) -> np.ndarray:
+    """(n, 6): the cube's colour and the frame's, around each pixel that both have seen well."""
+    fine = window_under(placement.to_frame, window, frame.shape)
+    known = ~np.isnan(colours[:, :, 0])
+    if not (all(fine) and known.any()):
+        return np.empty((0, 6))
+    values = frame.values(*slices(fine))
+    clipped = (values == 1).any(axis=2) | (values == 0).all(axis=2)
+    footprints = Footprints(placement, fine, ~(clipped | frame.blanks(*slices(fine))), window, known)
+    both = np.dstack([colours, footprints.average(encoding.decode(values)), np.ones(known.shape)])
+    both[~footprints.whole] = 0
+    both = uniform_filter(both, max(round(_JPEG_CELL / placement.scale), 1), axes=(0, 1))[footprints.whole]
+    return both[:, :6] / both[:, 6:]
+
+
+def _exposure(expected: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix and the dark level that take the one to the other.
+
+    Each channel gets its own exposure, since the white balance is unknown too. A response that is not quite
+    the camera's, raw counts or reflectance call for more, which is taken only where it clearly fits better.
+    """
+    both = Moments.of(np.hstack([expected, seen]))
+    (before, after), (own, shared) = np.split(both.mean, 2), np.hsplit(both.covariance[:3], 2)
+    if not (np.trace(own) > 0 and (np.diag(shared) > 0).all()):
+        raise InputError("a channel of the frame does not follow its light, so no exposure fits")
+    ridge = _MIXING_RIDGE * np.trace(own) * np.eye(3)
+    mixing = np.linalg.solve(own + ridge, shared + ridge * np.diag(shared) / np.diag(own)).T
+    if np.linalg.cond(mixing / np.linalg.norm(mixing, axis=1, keepdims=True)) > _WORST_MIXING:
+        mixing = np.diag(np.diag(shared) / np.diag(own))
+    dark = after - mixing @ before
+    if (both.mean > 0).all():
+        plain = np.square(seen - expected * after / before).mean()
+        if plain < _MIXING_GAIN * np.square(seen - expected @ mixing.T - dark).mean():
+            return np.diag(after / before), np.zeros(3)
+    return mixing, dark
+
+
+def _thinned(pieces: Iterator[np.ndarray]) -> np.ndarray:
+    """A bounded random share of the rows."""
+    random, kept, share, count = np.random.default_rng(0), [np.empty((0, BANDS))], 1.0, 0
     for rows in pieces:
         kept.append(rows[random.random(len(rows)) < share])
         count += len(rows)
         while share * count > 2 * _KEPT:
             kept, share = [each[random.random(len(each)) < 0.5] for each in kept], share / 2
-    return np.concatenate(kept), count
-
-
-class Bend:
-    """What a Gaussian misses of the guide's spectra, such as the red edge of only the green pixels.
-
-    It is a function of the colour that the camera cannot see, so adding it keeps the frame explained.
-    """
-
-    def __init__(self, guide: Guide, spectra: Moments, noise: float) -> None:
-        self._response = guide.response
-        colours, random = guide.spectra @ guide.response.T, np.random.default_rng(0)
-        missed = guide.spectra - spectra.mean
-        missed -= missed @ guide.response.T @ gain_of(spectra, guide.response).T
-        spread = guide.response @ spectra.covariance @ guide.response.T + noise**2 * np.eye(3)
-        self._whitening = np.linalg.cholesky(np.linalg.inv(spread))
-        self._centres = _far_apart(colours @ self._whitening, random)
-        nearness = self._nearness(colours + noise / 2 * random.normal(size=colours.shape))
-        ridge = (0.01 * len(colours) / _CENTRES + 1) * np.eye(len(self._centres))
-        self._shifts = np.linalg.solve(nearness.T @ nearness + ridge, nearness.T @ missed)
-
-    def __call__(self, spectra: np.ndarray) -> np.ndarray:
-        shifts = self._nearness(spectra.reshape(-1, BANDS) @ self._response.T) @ self._shifts
-        return spectra + shifts.reshape(spectra.shape)
-
-    def _nearness(self, colours: np.ndarray) -> np.ndarray:
-        """It fades far from the guide's colours, where the Gaussian is all that is known."""
-        weights = np.exp(-2 * cdist(colours @ self._whitening, self._centres, "sqeuclidean"))
-        return weights / (weights.sum(axis=1, keepdims=True) + 0.01)
-
-
-def _far_apart(points: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """The seeding of k-means++, which stops early if the points have few values."""
-    chosen: list[np.ndarray] = []
-    distances = np.full(len(points), 1e6)
-    while len(chosen) < _CENTRES and distances.any():
-        chosen.append(random.choice(points, p=distances / distances.sum()))
-        distances = np.minimum(distances, np.square(points - chosen[-1]).sum(axis=1))
-    return np.array(chosen)
+    return np.concatenate(kept)

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from ...common.camera.bands import BANDS
-from ...common.errors import InputError, OptionError
-from .diffusion.corrections import CORRECTIONS, Degradation
+from ...common.errors import InputError, ModelError, OptionError
+from .diffusion.corrections import CORRECTIONS, CubeRelated, Degradation
 from .diffusion.devices import best_device
 from .diffusion.network import gaussian_denoiser
+from .diffusion.nonlinear import RadialRegression
 from .diffusion.prior import Prior
 from .diffusion.sampler import Denoise, mirrored_noises, sample
 from .diffusion.scenery import Moments, frame_prior, likely_spectra
@@ -17,19 +19,30 @@ from .diffusion.schedule import timesteps
 from .diffusion.weights import SHIPPED, read_weights
 from .encodings import Encoding
 from .frames import Frame
-from .guide import Bend, Guide
+from .guide import Guide
+from .imaging.footprints import Footprints, Window, slices, window_under, within
 from .imaging.noise import estimate_noise
 from .options import Sampling
 
 _SURVEY_PIXELS = 1 << 18
 _COLOUR_ERROR = 0.008  # about what JPEG adds to the colours of a frame
-_GUIDE_ROOM = 0.05
+_GUIDE_ROOM = 0.05  # of its mean, by which a spectrum may differ from all of a guide's
 _TRUST = 0.3  # in the variance of colour that other scenes suggest
+_DETAIL_SHARE = 0.7  # of a coarser guide's covariance that is its detail's, as only detail is left to find
+# With it the first component, brightness, is better shown to the network larger, and the others smaller.
+_DETAIL_SIZES = np.array([0.7] + [1.3] * (BANDS - 1))
+_DETAIL_EFFORT = 2  # times the steps: two measurements take longer to reconcile
+_MOST_LIGHT = 300  # times the frame's brightest: a band that has more has diverged
+# The spread's terms, fitted so that 95% of the training scenes' values lie within two spreads.
+_SCATTER_GAIN = 5.0  # on the variance of the samples' colours, which a walk of few steps understates
+_SCATTER_REACH = 2.0  # pixels, over which that is averaged, since two samples tell little
+_UNSEEN_SHARE = 0.1  # of a spectrum, by which it is wrong where no guide has its colour
+_GUIDE_GAIN = 1.3  # on the variance that a guide leaves among its own spectra
 
 
 class Estimate(NamedTuple):
     cube: np.ndarray  # (lines, samples, 31), the mean of the samples
-    spread: np.ndarray  # (lines, samples), their deviation from it, as a root mean square over the bands
+    spread: np.ndarray  # (lines, samples), the error to expect of it, as a root mean square over the bands
 
 
 class Reconstruction:
@@ -41,47 +54,87 @@ class Reconstruction:
         guide: Guide | None = None,
         sampling: Sampling | None = None,
     ) -> None:
-        self.frame, self.sampling = frame, (sampling := sampling or Sampling())
+        self.frame, self._guide, self.sampling = frame, guide, (sampling := sampling or Sampling())
         if sampling.sampler == "jpeg" and not (frame.jpeg and frame.jpeg.can_recode):
             raise OptionError("the sampler jpeg needs a JPEG frame with 4:4:4, 4:2:2 or 4:2:0 colours")
         weights, _ = read_weights(sampling.weights or SHIPPED)
         self.preset = weights.denoiser.preset
-        self.steps, self.samples = (
-            sampling.steps or self.preset.steps,
-            sampling.samples or self.preset.samples,
+        if guide and not self.preset.whitened:
+            raise OptionError("a guide replaces the Gaussian prior, which the paper's network does not have")
+        self.steps = sampling.steps or self.preset.steps * (
+            _DETAIL_EFFORT if guide and guide.is_coarser else 1
         )
+        self.samples = sampling.samples or self.preset.samples
         noise = estimate_noise(frame) if sampling.noise is None else sampling.noise
-        self.degradation = Degradation(guide.response if guide else response, encoding, noise, frame.jpeg)
+        response, dark = (guide.response, guide.dark) if guide else (response, 0.0)
+        self.degradation = Degradation(response, encoding, noise, frame.jpeg, dark)
         self._denoise: Denoise = weights.denoiser.to(best_device()) if sampling.network else gaussian_denoiser
-        self._is_light = not guide or guide.spectra.min() >= 0
-        self._bend: Callable[[np.ndarray], np.ndarray] = lambda spectra: spectra
-        if not self.preset.whitened:
-            if guide:
-                raise OptionError(
-                    "a guide replaces the Gaussian prior, which the paper's network does not have"
-                )
-            self.prior = Prior.unit_range()
-            return
+        self._phase = frame.jpeg.phase if frame.jpeg else (0, 0)
         colours, error = self._colours(), max(noise, _COLOUR_ERROR if frame.jpeg else 0)
         if guide:
-            spectra = Moments.of(guide.spectra).widened(_GUIDE_ROOM)
-            self._bend = Bend(guide, spectra, max(error, _COLOUR_ERROR) / 2)
-        else:
+            spectra = Moments.of(guide.spectra)
+            if guide.is_coarser:
+                spectra = spectra.shaped_like(guide.detail, _DETAIL_SHARE)
+            spectra = spectra.widened(_GUIDE_ROOM)
+            self._rest = RadialRegression(guide.spectra, response, spectra, max(error, _COLOUR_ERROR) / 2)
+            prior = frame_prior(spectra, response, colours, error, 1)
+            prior = Prior(prior.mean, prior.basis * (_DETAIL_SIZES if guide.is_coarser else 1))
+        elif self.preset.whitened:
             spectra = likely_spectra(weights.means, weights.covariances, response, colours)
-        self.prior = frame_prior(spectra, self.degradation.response, colours, error, 1 if guide else _TRUST)
+            prior = frame_prior(spectra, response, colours, error, _TRUST)
+        else:
+            prior = Prior.unit_range()
+        self.prior = prior.reduced(self.preset.channels, response)
+        self._whitening = prior.whitening() @ prior.whitening().T @ self.prior.basis
+        self._gain = self.prior.basis @ np.linalg.pinv(response @ self.prior.basis)  # of spectrum on colour
+
+    def tiles(self) -> Iterator[list[Window]]:
+        """Row by row. With their margins they start where blocks of the JPEG do."""
+        rows, columns = (
+            _cut(size, phase, self.preset.tile, self.preset.margin)
+            for size, phase in zip(self.frame.shape, self._phase, strict=True)
+        )
+        return ([(lines, samples) for samples in columns] for lines in rows)
+
+    def around(self, tile: Window) -> Window:
+        """The tile and its margin, as far as the frame reaches."""
+        lines, samples = (
+            range(max(run.start - self.preset.margin, 0), min(run.stop + self.preset.margin, size))
+            for run, size in zip(tile, self.frame.shape, strict=True)
+        )
+        return lines, samples
 
     def strips(self, progress: Callable[[int], None] = lambda pixels: None) -> Iterator[Estimate]:
         """From top to bottom. A pixel that is blank in the frame is NaN."""
-        for lines in _cut(self.frame.shape[0], self.preset.tile, self.preset.margin):
-            whole = np.empty((len(lines), self.frame.shape[1], BANDS + 1), np.float32)
-            for samples in _cut(self.frame.shape[1], self.preset.tile, self.preset.margin):
-                whole[:, samples.start : samples.stop] = np.dstack(self._tile(lines, samples))
-                progress(len(lines) * len(samples))
-            whole[self.frame.blanks(slice(lines.start, lines.stop))] = np.nan
+        is_light = not self._guide or self._guide.spectra.min() >= 0
+        for row in self.tiles():
+            whole = np.empty((len(row[0][0]), self.frame.shape[1], BANDS + 1), np.float32)
+            for tile in row:
+                cube, spread = (each[within(tile, self.around(tile))] for each in self.draw(tile))
+                part = whole[:, slices(tile)[1]]
+                part[:, :, :BANDS] = non_negative(cube, self.degradation.response) if is_light else cube
+                part[:, :, BANDS] = spread
+                part[self.frame.blanks(*slices(tile))] = np.nan
+                progress(spread.size)
             yield Estimate(whole[:, :, :BANDS], whole[:, :, BANDS])
 
     def read(self) -> Estimate:
         return Estimate(*map(np.concatenate, zip(*self.strips(), strict=True)))
+
+    def draw(self, tile: Window) -> Estimate:
+        """Over all that is `around` the tile."""
+        window, guide = self.around(tile), self._guide
+        values = self.frame.values(*slices(window))
+        footprints, measured = self._cube_under(window)
+        cube, scatter = self._sampled(window, values, footprints, measured)
+        unseen = _UNSEEN_SHARE**2 * np.square(cube).mean(axis=2)
+        if guide:
+            cube, unseen = self._rest(cube, unseen / _GUIDE_GAIN)
+            misfit = np.trace(self._gain @ guide.misfit @ self._gain.T) / BANDS
+            unseen = _GUIDE_GAIN * unseen + misfit
+        if footprints:
+            cube += footprints.back_project(measured - footprints.average(cube))
+        return Estimate(cube, np.sqrt(_SCATTER_GAIN * gaussian_filter(scatter, _SCATTER_REACH) + unseen))
 
     def _colours(self) -> Moments:
         step = int(np.sqrt(np.prod(self.frame.shape) / _SURVEY_PIXELS)) + 1
@@ -89,36 +142,70 @@ class Reconstruction:
         values = self.frame.values(*part)[~self.frame.blanks(*part)]
         if not len(values):
             raise InputError("the frame is transparent, or holds no numbers")
-        return Moments.of(self.degradation.encoding.decode(values))
+        return Moments.of(self.degradation.encoding.decode(values) - self.degradation.dark)
 
-    def _tile(self, lines: range, samples: range) -> Estimate:
-        """Tiles draw the same noise where their margins overlap, and so agree where they meet."""
-        margin, device = self.preset.margin, best_device()
+    def _cube_under(self, window: Window) -> tuple[Footprints | None, np.ndarray]:
+        """Its footprints and spectra, if a coarser guide measures any of the window."""
+        if not (guide := self._guide) or not guide.is_coarser:
+            return None, np.empty(0)
+        coarse = window_under(guide.placement.to_cube, window, guide.cube.shape)
+        if not all(coarse):
+            return None, np.empty(0)
+        spectra, shown = guide.cube.read(*slices(coarse)), ~self.frame.blanks(*slices(window))
+        footprints = Footprints(guide.placement, window, shown, coarse, ~np.isnan(spectra[:, :, 0]))
+        return footprints, np.nan_to_num(spectra)
+
+    def _check(self, white: np.ndarray, values: np.ndarray) -> None:
+        """The last guard, for weights or a sampler that the correction's bounds do not hold. NaN fails it."""
+        degradation = self.degradation
+        brightest = max(degradation.encoding.decode(np.abs(values).max()), 1) + np.abs(degradation.dark).max()
+        largest = (np.abs(self.prior.basis) @ np.abs(white).max(axis=(0, 1))).max()
+        if not largest * np.abs(degradation.response).sum(axis=1).min() < _MOST_LIGHT * brightest:
+            raise ModelError(
+                "the sampler diverged on this frame, so there is no estimate. Check the weights."
+            )
+
+    def _sampled(
+        self, window: Window, values: np.ndarray, footprints: Footprints | None, measured: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The samples' mean, and the variance of its bands that comes of their differing in colour.
+
+        Tiles draw the same noise where their margins overlap, and so agree where they meet.
+        """
+        lines, samples = (0 if run.start else phase for run, phase in zip(window, self._phase, strict=True))
+        values, device = np.pad(values, ((lines, 0), (samples, 0), (0, 0)), "edge"), best_device()
         high, wide = (
-            range(max(run.start - margin, 0), min(run.stop + margin, size))
-            for run, size in zip((lines, samples), self.frame.shape, strict=True)
+            range(run.start and run.start + phase, run.stop + phase)
+            for run, phase in zip(window, self._phase, strict=True)
         )
-        values = self.frame.values(slice(high.start, high.stop), slice(wide.start, wide.stop))
         correction = CORRECTIONS[self.sampling.sampler](values, self.degradation, self.prior, device)
-        top, left = lines.start - high.start, samples.start - wide.start
-        total, squares = np.zeros((len(lines), len(samples), BANDS)), np.zeros((len(lines), len(samples)))
-        times = timesteps(self.steps, self.sampling.crowding)
+        components = (
+            ((measured - self.prior.mean) @ self._whitening).astype(np.float32) if footprints else measured
+        )
+        by_cube = CubeRelated(footprints, components) if footprints else None
+        times, (count, response) = (
+            timesteps(self.steps, self.sampling.crowding),
+            (self.prior.basis.shape[1], self.degradation.response),
+        )
+        # Lengths in these three coordinates are those of the change of spectrum that a colour brings.
+        seen = (np.linalg.qr(self._gain).R @ response @ self.prior.basis).T / np.sqrt(BANDS)
+        total, squares = np.zeros((*map(len, window), count)), np.zeros([*map(len, window)])
         for pair in range(self.samples // 2):
-            noises = mirrored_noises(self.sampling.seed, pair, high, wide, device)
-            drawn = sample(self._denoise, correction, noises, times, self.sampling.corrected)
-            for white in drawn[:, :, top : top + len(lines), left : left + len(samples)].cpu().numpy():
-                spectra = self._bend(np.tensordot(white, self.prior.basis, (0, 1)) + self.prior.mean)
-                total += spectra
-                squares += np.square(spectra).mean(axis=2)
+            noises = mirrored_noises(self.sampling.seed, pair, count, high, wide, device)
+            drawn = sample(self._denoise, correction, noises, times, self.sampling.corrected, by_cube)
+            for white in drawn[:, :, lines:, samples:].permute(0, 2, 3, 1).cpu().numpy():
+                self._check(white, values)
+                total += white
+                squares += np.square(white @ seen).sum(axis=2)
         mean = total / self.samples
-        spread = np.sqrt(np.maximum(squares / self.samples - np.square(mean).mean(axis=2), 0))
-        return Estimate(non_negative(mean, self.degradation.response) if self._is_light else mean, spread)
+        scatter = np.maximum(squares / self.samples - np.square(mean @ seen).sum(axis=2), 0)
+        return mean @ self.prior.basis.T + self.prior.mean, scatter
 
 
-def _cut(size: int, tile: int, margin: int) -> list[range]:
+def _cut(size: int, phase: int, tile: int, margin: int) -> list[range]:
     """A rest that the last tile's margin would cover anyway joins that tile."""
-    starts = range(0, max(size - margin, 1), tile)
-    return [range(start, size if start == starts[-1] else start + tile) for start in starts]
+    starts = range(-phase, max(size - margin, 1 - phase), tile)
+    return [range(max(start, 0), size if start == starts[-1] else start + tile) for start in starts]
 
 
 def non_negative(cube: np.ndarray, response: np.ndarray) -> np.ndarray:

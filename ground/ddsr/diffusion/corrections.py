@@ -1,6 +1,6 @@
 """The degradation-aware corrections: each pulls a predicted cube towards one that explains the frame.
 
-Cubes are (draws, 31, lines, samples) in the prior's white coordinates, so the pseudo-inverse moves a
+Cubes are (draws, components, lines, samples) in the prior's white coordinates, so the pseudo-inverse moves a
 spectrum along the prior's likely directions. With the paper's prior it is the paper's pseudo-inverse.
 """
 
@@ -13,24 +13,29 @@ from scipy.fft import dct
 from torch import Tensor
 from torch.nn import functional
 
-from ..encodings import Encoding, light_per_value
+from ..encodings import LINEAR, Encoding, light_per_value
+from ..imaging.footprints import Footprints
 from ..imaging.jpeg import BLOCK, Jpeg, as_stored
 from .prior import Prior
 from .schedule import SIGNAL, transition
 
 _DOUBT = 1.1  # the error of a prediction, over that of a Gaussian one
-_CORE = 0.85  # of a quantiser's interval: coefficients favour its middle
+_CORE = 0.9  # of a quantiser's interval: coefficients favour its middle
+_NOISE_REACH = 3.0  # deviations of the noise, within which a value lies of the frame's
+_JPEG_REACH = 0.035  # of full scale, beyond that: more lets the colours of dark pixels stray, to no gain
+_CUBE_ROUNDS = 3  # of back-projection: later steps make up for what they leave
 _DCT = torch.tensor(dct(np.eye(BLOCK), axis=0, norm="ortho"), dtype=torch.float32)
 
 
 @dataclass(frozen=True)
 class Degradation:
-    """values = jpeg(encoding(response @ spectrum) + noise)."""
+    """values = jpeg(encoding(response @ spectrum + dark) + noise)."""
 
     response: np.ndarray  # (3, 31)
     encoding: Encoding
     noise: float  # of full scale
     jpeg: Jpeg | None = None
+    dark: np.ndarray | float = 0.0  # (3,)
 
 
 def mix(matrix: Tensor, cubes: Tensor) -> Tensor:
@@ -49,7 +54,7 @@ class Simple:
         self._degradation, self._device = degradation, device
         self._camera = degradation.response @ prior.basis
         self._forward, self._inverse = map(self._tensor, (self._camera, np.linalg.pinv(self._camera)))
-        self._dark = self._tensor(degradation.response @ prior.mean)[:, None, None]
+        self._dark = self._tensor(degradation.response @ prior.mean + degradation.dark)[:, None, None]
         self._light = self._planes(degradation.encoding.decode(values))
 
     def correct(self, cubes: Tensor, time: int, earlier: int) -> Tensor:
@@ -120,9 +125,14 @@ class Posterior(Simple):
 
     Equation 15 moves a coefficient by whole quantiser steps, which leaves noise for many samples to
     average away. Without JPEG the intervals are points, and this is a Wiener filter.
+
+    The intervals bind values, and the prior is of light. Through a curve the step from one to the other
+    holds only near the frame: a little negative light is a value far below 0, whose misfit in luma would be
+    added to the other channels and raised to the curve's power, again at every step. So each step starts and
+    ends in a trust region: the camera's range, and with a curve the frame's value give or take its errors.
     """
 
-    churn = 8.0  # so that an early guess is soon forgotten; without a bound, a long walk runs away
+    churn = 8.0  # so that an early guess is soon forgotten
 
     def __init__(
         self, values: np.ndarray, degradation: Degradation, prior: Prior, device: torch.device
@@ -133,40 +143,61 @@ class Posterior(Simple):
         self._halves = self._tensor(_CORE * jpeg.tables / 255 / 2)
         self._to_planes, self._to_rgb = map(self._tensor, (jpeg.planes, np.linalg.inv(jpeg.planes)))
         self._noises = degradation.noise * np.linalg.norm(jpeg.planes, axis=1)
-        # Each plane is corrected in turn, and drags along the later ones as far as the prior ties them.
-        self._ties = np.linalg.qr((jpeg.planes @ self._camera).T).R.T
         self._observed = [
             self._tensor(as_stored(values @ row, factors))
             for row, factors in zip(jpeg.planes, self._factors, strict=True)
         ]
-        self._ceiling = self._planes(np.where(values == 1, 1, np.inf))  # a clipped value is only a bound
-        slopes = self._tensor((1 / light_per_value(degradation.encoding, values)).mean(axis=2))[None]
-        self._slopes = [_blocks(_pooled(slopes, factors)).mean((-2, -1), True) for factors in self._factors]
+        reach = _NOISE_REACH * degradation.noise + (_JPEG_REACH if degradation.jpeg else 0)
+        reach = math.inf if degradation.encoding == LINEAR else reach
+        self._least = self._planes(np.where(values < 0, values - reach, np.maximum(values - reach, 0)))
+        self._most = self._planes(np.where(values > 1, values + reach, np.minimum(values + reach, 1)))
+        self._is_clipped = self._planes(values == 1)
+        # Each plane is corrected in turn, and drags along the later ones as far as the prior ties them.
+        ties = np.linalg.qr((jpeg.planes @ self._camera).T).R.T
+        self._drags = [self._tensor(ties[:, plane] / ties[plane, plane])[:, None, None] for plane in range(3)]
+        slopes = self._tensor(1 / light_per_value(degradation.encoding, values.mean(axis=2)))[None]
+        self._variances = [
+            (ties[plane, plane] * _blocks(_pooled(slopes, factors)).mean((-2, -1), True)) ** 2
+            for plane, factors in enumerate(self._factors)
+        ]
 
     def correct(self, cubes: Tensor, time: int, earlier: int) -> Tensor:
         encoding, light = self._degradation.encoding, self._project(cubes)
-        values = self._tensor(encoding.encode(light.cpu().numpy()))
-        planes = mix(self._to_planes, values.minimum(self._ceiling))
-        change = torch.zeros_like(planes)
-        doubt = _DOUBT * math.sqrt(1 - SIGNAL[time])
-        for plane in range(3):
-            move = self._move(plane, planes[:, plane] + change[:, plane], doubt)
-            change += (
-                self._tensor(self._ties[:, plane] / self._ties[plane, plane])[:, None, None] * move[:, None]
-            )
-        corrected = encoding.decode((values + mix(self._to_rgb, change)).cpu().numpy())
-        return cubes + mix(self._inverse, self._tensor(corrected) - light)
+        planes = mix(self._to_planes, encoding.encode(light).clamp(self._least, self._most))
+        doubt = _DOUBT**2 * (1 - SIGNAL[time])
+        for plane, drag in enumerate(self._drags):
+            planes.addcmul_(drag, self._move(plane, planes[:, plane], doubt)[:, None])
+        corrected = encoding.decode(mix(self._to_rgb, planes).clamp(self._least, self._most))
+        corrected += (light - 1).relu() * self._is_clipped  # a clipped value is only a bound
+        return cubes + mix(self._inverse, corrected - light)
 
     def _move(self, plane: int, predicted: Tensor, doubt: float) -> Tensor:
         factors, basis = self._factors[plane], _DCT.to(self._device)
         misfit = self._observed[plane] - _pooled(predicted, factors)
         coefficients = basis @ _blocks(misfit) @ basis.T
-        error = (doubt * self._ties[plane, plane] * self._slopes[plane]) ** 2 / math.prod(factors)
+        error = doubt * self._variances[plane] / math.prod(factors)
         variance = error + self._noises[plane] ** 2 / math.prod(factors)
         excess = coefficients - _mean_within(coefficients, variance.sqrt(), self._halves[plane])
         move = (basis.T @ (error / variance * excess) @ basis).transpose(2, 3).flatten(3).flatten(1, 2)
         move = move.repeat_interleave(factors[0], 1).repeat_interleave(factors[1], 2)
         return move[:, : predicted.shape[1], : predicted.shape[2]]
+
+
+class CubeRelated:
+    """A coarser cube as a second measurement: a prediction is moved until it averages back to that."""
+
+    def __init__(self, footprints: Footprints, components: np.ndarray) -> None:
+        self._footprints, self._components = footprints, components
+
+    def __call__(self, cubes: Tensor) -> Tensor:
+        """The cubes may start earlier than the frame, with its JPEG's first blocks."""
+        lines, samples = np.subtract(cubes.shape[2:], self._footprints.covered.shape).tolist()
+        fine = cubes[:, :, lines:, samples:].flatten(0, 1).permute(1, 2, 0).cpu().numpy()
+        misfit = np.tile(self._components, len(cubes)) - self._footprints.average(fine)
+        move = torch.from_numpy(self._footprints.back_project(misfit, _CUBE_ROUNDS)).to(cubes.device)
+        return cubes + functional.pad(move.permute(2, 0, 1), (samples, 0, lines, 0)).unflatten(
+            0, cubes.shape[:2]
+        )
 
 
 def _pooled(planes: Tensor, factors: tuple[int, int]) -> Tensor:

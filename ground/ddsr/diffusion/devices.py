@@ -10,7 +10,8 @@ from ....common.base.threads import count_threads
 
 
 def best_device() -> torch.device:
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    """Other accelerators, such as Apple's, lack kernels that the corrections need."""
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 @contextmanager

@@ -8,9 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .presets import Preset
-from .schedule import SIGNAL
+from .schedule import SIGNAL, STEPS
 
 _FREQUENCIES = 16
+# The output estimates a standard normal variable. Bounded, it cannot feed on itself, whatever it is shown.
+_MOST_VELOCITY = 8.0
 _HEAD = 32  # channels of an attention head
 
 
@@ -56,14 +58,23 @@ class Attention(nn.Module):
         self.out = _silent(nn.Linear(width, width))
 
     def forward(self, features: Tensor) -> Tensor:
-        rows = features.split(self.window, dim=2)
-        return torch.cat([torch.cat([*map(self._attend, row.split(self.window, 3))], 3) for row in rows], 2)
+        """Windows of one size go together: the whole ones, and those that the far edges cut."""
+        return torch.cat(
+            [torch.cat([*map(self._attend, self._split(rows, 3))], 3) for rows in self._split(features, 2)], 2
+        )
 
-    def _attend(self, window: Tensor) -> Tensor:
-        cells = self.project(window.flatten(2).transpose(1, 2))
+    def _split(self, features: Tensor, axis: int) -> tuple[Tensor, ...]:
+        size = features.shape[axis]
+        return features.split(size - size % self.window or size, axis)
+
+    def _attend(self, features: Tensor) -> Tensor:
+        high, wide = (min(self.window, size) for size in features.shape[2:])
+        windows = features.unflatten(3, (-1, wide)).unflatten(2, (-1, high)).permute(0, 2, 4, 3, 5, 1)
+        cells = self.project(windows.flatten(3, 4).flatten(0, 2))
         query, key, value = cells.unflatten(2, (3, -1, _HEAD)).permute(2, 0, 3, 1, 4)
         mixed = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
-        return window + self.out(mixed).transpose(1, 2).unflatten(2, window.shape[2:])
+        change = self.out(mixed).reshape(windows.shape).permute(0, 5, 1, 3, 2, 4)
+        return features + change.reshape(features.shape)
 
 
 class UNet(nn.Module):
@@ -86,7 +97,7 @@ class UNet(nn.Module):
         self.tail = _silent(nn.Conv2d(widths[0], preset.channels, 3, padding=1))
 
     def forward(self, noisy: Tensor, times: Tensor) -> Tensor:
-        frequencies = torch.logspace(-3.2, -0.7, _FREQUENCIES, device=times.device)
+        frequencies = torch.logspace(-3.2, -0.7, _FREQUENCIES).to(times.device)
         angles = times[:, None] * frequencies
         time = self.embed(torch.cat([angles.sin(), angles.cos()], dim=1))
         padded = _padded(noisy, 2 ** len(self.shrink))
@@ -121,13 +132,15 @@ class Denoiser(nn.Module):
 
     def forward(self, noisy: Tensor, time: int) -> Tensor:
         signal, noise = math.sqrt(SIGNAL[time]), math.sqrt(1 - SIGNAL[time])
+        if self.preset.whitened and time == STEPS:  # pure noise, in which there is nothing to find
+            return gaussian_denoiser(noisy, time)
         seen = self.preset.channels
         with self.precision():
             output = self.unet(noisy[:, :seen], torch.tensor([time], device=noisy.device))
         if not self.preset.whitened:
             return (noisy - noise * output) / signal
         clean = gaussian_denoiser(noisy, time)
-        clean[:, :seen] -= noise * output
+        clean[:, :seen] -= noise * output.clamp(-_MOST_VELOCITY, _MOST_VELOCITY)
         return clean
 
     def loss(self, clean: Tensor, times: Tensor, noise: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ class Prior:
     """spectrum = mean + basis @ z, where z is standard normal. The diffusion runs on z."""
 
     mean: np.ndarray  # (31,)
-    basis: np.ndarray  # (31, 31), its columns by falling variance
+    basis: np.ndarray  # (31, components), the leading ones by falling variance
 
     @classmethod
     def of(cls, mean: np.ndarray, covariance: np.ndarray) -> "Prior":
@@ -28,6 +28,12 @@ class Prior:
         """The paper's: each band's 0 to 1 becomes -1 to 1."""
         return cls(np.full(BANDS, 0.5), np.eye(BANDS) / 2)
 
+    def reduced(self, leading: int, response: np.ndarray) -> "Prior":
+        """The leading components, and what a camera sees of the rest. No step moves the mean of any other."""
+        rest = self.basis[:, leading:]
+        seen = rest @ np.linalg.qr((response @ rest).T).Q
+        return Prior(self.mean, np.hstack([self.basis[:, :leading], seen]))
+
     def whitening(self) -> np.ndarray:
-        """z = (spectrum - mean) @ this."""
+        """z = (spectrum - mean) @ this, unless it is reduced."""
         return np.linalg.inv(self.basis).T

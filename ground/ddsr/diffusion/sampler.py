@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ....common.camera.bands import BANDS
-from .corrections import Simple
+from .corrections import CubeRelated, Simple
 from .schedule import STEPS
 
 Denoise = Callable[[Tensor, int], Tensor]
@@ -22,24 +21,26 @@ def sample(
     noises: Iterator[Tensor],
     times: Sequence[int],
     corrected: Container[int] = range(STEPS + 1),
+    by_cube: CubeRelated | None = None,
 ) -> Tensor:
-    """x0, from a walk that is corrected at the times in `corrected`."""
+    """x0, from a walk that is corrected at the times in `corrected`. A cube has the first and last word."""
     noisy = next(noises)
     for time, earlier in pairwise(times):
         clean = denoise(noisy, time)
+        fresh = next(noises) if earlier else torch.zeros_like(noisy)
         if time in corrected:
-            noisy = correction.step(
-                noisy, correction.correct(clean, time, earlier), next(noises), time, earlier
-            )
+            clean = correction.correct(by_cube(clean) if by_cube else clean, time, earlier)
+            clean = by_cube(clean) if by_cube else clean
+            noisy = correction.step(noisy, clean, fresh, time, earlier)
         else:
-            noisy = Simple.step(correction, noisy, clean, next(noises), time, earlier)
+            noisy = Simple.step(correction, noisy, clean, fresh, time, earlier)
     return noisy
 
 
 def mirrored_noises(
-    seed: int, pair: int, lines: range, samples: range, device: torch.device
+    seed: int, pair: int, components: int, lines: range, samples: range, device: torch.device
 ) -> Iterator[Tensor]:
-    """Fields of (2, 31, lines, samples), the second the negative of the first.
+    """Fields of (2, components, lines, samples), the second the negative of the first.
 
     In the mean of such a pair the noise cancels as far as the walk is linear, so two samples do the work
     of many.
@@ -49,7 +50,7 @@ def mirrored_noises(
     ]
     while True:
         field = np.block(
-            [[cell.standard_normal((BANDS, CELL, CELL), np.float32) for cell in row] for row in cells]
+            [[cell.standard_normal((components, CELL, CELL), np.float32) for cell in row] for row in cells]
         )
         noise = torch.from_numpy(field[:, : len(lines), : len(samples)]).to(device)
         yield torch.stack([noise, -noise])

@@ -27,6 +27,11 @@ class Moments:
         mean = rows.mean(axis=0)
         return cls(mean, (rows - mean).T @ (rows - mean) / len(rows))
 
+    def shaped_like(self, covariance: np.ndarray, share: float) -> "Moments":
+        """As large as it is, with a `share` of the other's shape."""
+        other = covariance * np.trace(self.covariance) / (np.trace(covariance) or 1)
+        return Moments(self.mean, self.covariance + share * (other - self.covariance))
+
     def widened(self, share: float) -> "Moments":
         """Room for spectra that were not seen: a `share` of the mean's size, in brightness and in shape."""
         room = share**2 * np.outer(self.mean, self.mean) * (1 + _UNSEEN + 1e-4 * np.eye(len(self.mean)))

@@ -9,6 +9,7 @@ from .jpeg import as_stored, pool
 
 _SIDE = 1024  # of the part that is looked at
 _ALIGNMENT = 4  # that part starts with a cell of the subsampled colours
+_MOST = 0.03  # few cameras are noisier, so more is taken for the scene's own grain
 _MEDIAN_OF_NORMAL = 0.6745
 
 
@@ -40,7 +41,5 @@ def estimate_noise(frame: Frame) -> float:
     if len(detail) < 16:
         return rounding
     weakest = np.linalg.eigh(detail.T @ detail)[1][:, 0]
-    return max(
-        float(np.median(np.abs(detail @ weakest))) / _MEDIAN_OF_NORMAL * math.sqrt(math.prod(factors)),
-        rounding,
-    )
+    noise = np.median(np.abs(detail @ weakest)) / _MEDIAN_OF_NORMAL * math.sqrt(math.prod(factors))
+    return float(np.clip(noise, rounding, _MOST))

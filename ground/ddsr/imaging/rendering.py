@@ -32,7 +32,7 @@ class Score:
     squared: float = 0.0
 
     def add(self, truth: np.ndarray, estimate: np.ndarray) -> "Score":
-        known = ~np.isnan(truth)
+        known = ~np.isnan(truth + estimate)
         errors = np.abs(estimate - truth)[known].astype(np.float64) / self.peak
         self.count += errors.size
         self.relative += float(np.sum(errors / np.maximum(np.abs(truth[known]) / self.peak, _DARKEST)))

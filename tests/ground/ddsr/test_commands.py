@@ -3,8 +3,10 @@ import sys
 
 import numpy as np
 import pytest
+import rasterio
 
 from cubelink.common import InputError, OutputError
+from cubelink.common.camera.placement import Placement
 from cubelink.common.files import open_scene
 from cubelink.common.formats.gdal import grid_of
 from cubelink.common.sample import sample_path
@@ -28,6 +30,30 @@ def test_upsample_writes_an_estimate_and_its_spread(shot, command, tmp_path, lis
     assert "ESTIMATE" in scene.fields["description"] and "ESTIMATE" in spread.fields["description"]
     assert scene.fields["wavelength"].startswith("{400, 410,") and spread.cube.shape == (75, 53, 1)
     assert scene.cube.dtype == np.float32 and rms(scene.cube @ cie.T - frame.values()) < 0.02
+
+
+def test_sharpen_writes_the_cube_on_the_frames_grid_and_map(
+    shot, visible, make_visible, coarsen, command, tmp_path, rms
+):
+    true = Placement((-0.6, 0.8), 3, -5)
+    fields = "map info = {UTM, 1, 1, 1000, 9000, 30, 30, 16, North, WGS-84}\ndata units = W\n"
+    make_visible(coarsen(500 * visible, true, (24, 17)), fields=fields)
+    done = command(
+        "sharpen", "scene.hdr", "frame.jpg", "out.hdr", "--camera", "cie1931", "--linear", "--threads", 1
+    )
+    assert done.stdout.split() == ["out.hdr", "out.spread.hdr"]
+    scene = open_scene(tmp_path / "out.hdr")
+    assert "ESTIMATE" in scene.fields["description"] and scene.fields["data units"] == "W"
+    assert rms((scene.cube / 500 - visible)[10:60, 8:42]) < 0.02
+    with rasterio.open(tmp_path / "out.img") as placed:
+        line, sample = true.to_cube(75, 53)
+        assert placed.xy(75, 53, offset="ul") == pytest.approx((1000 + 30 * sample, 9000 - 30 * line), abs=5)
+
+
+def test_a_cube_of_another_place_guides_nothing(shot, visible, make_visible, tmp_path, listing):
+    with pytest.raises(InputError, match=r"cannot guide frame\.jpg.*no match"):
+        upsample_file(shot, tmp_path / "out.hdr", make_visible(visible[:20, :20].swapaxes(0, 1)))
+    assert listing() == ["frame.jpg", "scene.hdr", "scene.img"]
 
 
 def test_train_ddsr_writes_weights(command, tmp_path):

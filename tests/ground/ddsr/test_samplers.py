@@ -30,7 +30,7 @@ def scene(response, noise):
 
 def drawn(sampler, values, degradation, steps, **options):
     correction = CORRECTIONS[sampler](values, degradation, PRIOR, CPU)
-    noises = mirrored_noises(0, 0, *map(range, values.shape[:2]), CPU)
+    noises = mirrored_noises(0, 0, 31, *map(range, values.shape[:2]), CPU)
     white = sample(gaussian_denoiser, correction, noises, timesteps(steps), **options)
     return white.permute(0, 2, 3, 1).numpy() @ PRIOR.basis.T + MEAN
 
