@@ -308,7 +308,7 @@ class _Pair:
 
 
 def _to_cube(placement: Placement, places: Array) -> Array:
-    return complex(*placement.offset) + placement.step * places
+    return places * placement.step + complex(*placement.offset)
 
 
 def _to_frame(placement: Placement, places: Array) -> Array:
