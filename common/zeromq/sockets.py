@@ -41,8 +41,13 @@ def is_ready(socket: Socket, event: int) -> bool:
     return bool(int(socket.get(zmq.EVENTS)) & event)
 
 
-def incoming(socket: Socket, limit: int) -> Iterator[list[zmq.Frame]]:
+def incoming(socket: Socket, limit: int) -> Iterator[list[bytes]]:
     """The messages that are waiting, but no more than `limit`."""
+    return ([frame.bytes for frame in frames] for frames in incoming_frames(socket, limit))
+
+
+def incoming_frames(socket: Socket, limit: int) -> Iterator[list[zmq.Frame]]:
+    """The same uncopied, with what ZeroMQ knows of each part."""
     for _ in range(limit):
         try:
             yield socket.recv_multipart(zmq.NOBLOCK, copy=False)

@@ -16,7 +16,7 @@ from ...common.base.log import RateLimitedLog
 from ...common.errors import LinkError, OptionError
 from ...common.zeromq.addresses import Address
 from ...common.zeromq.keys import KeyPair
-from ...common.zeromq.sockets import HANDSHAKES, Socket, events, incoming, open_socket
+from ...common.zeromq.sockets import HANDSHAKES, Socket, events, incoming_frames, open_socket
 from ..station.receiver import Station
 from .floods import FloodGuard
 
@@ -70,7 +70,7 @@ class Listener:
         self._tell_events(now)
         with self._guard.draining() as heard:
             # Connections take turns, so each that has a message is heard.
-            for peer, *parts in incoming(self.socket, _BATCH + self._guard.connections):
+            for peer, *parts in incoming_frames(self.socket, _BATCH + self._guard.connections):
                 heard.add(int(peer.get(zmq.SRCFD)))
                 if len(parts) == 1:
                     station.receive(peer.bytes, parts[0].buffer, now)

@@ -110,7 +110,9 @@ def _spelled(settings: Settings, reading: FileOptions) -> str:
     """The spelling must never change, or a command would miss the spool that it left before an upgrade."""
     source = Source.of(None, settings, reading)
     fidelity = f"Fidelity(mode={source.mode!a}, values={source.values!a})"
-    options = ascii(reading).replace("CameraInfo(", "Pose(")
+    choice = source.choice and f"Choice(variable={source.choice.variable!a}, axes={source.choice.axes!a})"
+    frames = ascii(source.frames).replace("CameraInfo(", "Pose(")
+    options = f"FileOptions(nodata={source.nodata!a}, choice={choice}, frames={frames})"
     return f"({fidelity}, {source.effort!a}, {settings.model!a}, {options})"
 
 

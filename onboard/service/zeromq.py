@@ -142,7 +142,7 @@ def _transmit(
         with spool.lock:
             for station, connection in enumerate(connections):
                 for frames in incoming(connection.socket, _BATCH):
-                    sender.receive(station, frames[-1].bytes, time.monotonic())
+                    sender.receive(station, frames[-1], time.monotonic())
             sender.tick(time.monotonic())
             if filling.is_done and (sender.is_done or _holds_only_failures(spool)):
                 break
