@@ -84,14 +84,14 @@ def receive(
 
     with (
         opening as source,
-        live_page(port_of(web, web_port), out, [out]) as (shown,),
+        live_page(port_of(web, web_port), out, [out]) as (page, (shown,)),
         closing(open_store(out, store)) as opened,
         oneway.assembling(source, opened, oneway.senders_of(keys, allowed), apid, receipt) as listener,
         estimating(out, stop, readiness.CUBELINK) if upsample else nullcontext(lambda name: None) as estimate,
     ):
         warn(f"{'replaying' if replay else 'listening on'} {listener.address}")
         if ready_fd is not None:
-            readiness.report_ready(ready_fd, readiness.Ready(listener.address))
+            readiness.report_ready(ready_fd, readiness.Ready(listener.address, page))
         is_complete = reception.receive(
             opened,
             listener,

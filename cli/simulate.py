@@ -118,7 +118,7 @@ def simulate(
     payload = Payload(sources or [sample_path()], options.settings_of(**coding), coding, reading, camera)
     trial = Trial(load_scenario(scenario, flags), payload, out, force)
     port = port_of(web, web_port)
-    with live_page(port, out, trial.folders) as figures:
+    with live_page(port, out, trial.folders) as (_, figures):
         with progress_bar("simulating", trial.scenes) as advance:
             outcome = trial.run(figures, advance)
         report = outcome.report

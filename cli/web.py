@@ -11,7 +11,6 @@ from typer import Option
 from .console import warn
 
 DEFAULT_PORT = 8755
-SERVING = "the page is at "
 Web = Annotated[bool, Option("--web", help="Serve a live page, and /metrics, on this machine only.")]
 WebPort = Annotated[
     int | None,
@@ -32,16 +31,18 @@ def port_of(web: bool, port: int | None) -> int | None:
 
 
 @contextmanager
-def live_page(port: int | None, out: Path, folders: Sequence[Path]) -> Iterator[Sequence[Path | None]]:
-    """A file for each station's figures, if there is a page."""
+def live_page(
+    port: int | None, out: Path, folders: Sequence[Path]
+) -> Iterator[tuple[str | None, Sequence[Path | None]]]:
+    """Its address, and a file for each station's figures, if there is a page."""
     if port is None:
-        yield [None] * len(folders)
+        yield None, [None] * len(folders)
         return
     from ..ground.web.launch import serving
 
     with serving(out, folders, port) as page:
-        warn(SERVING + page.url)
-        yield page.figures
+        warn(f"the page is at {page.url}")
+        yield page.url, page.figures
 
 
 def wait_for_interrupt() -> None:

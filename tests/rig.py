@@ -82,7 +82,7 @@ class Process:
         options = dict(cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         if arguments[0] == "receive":
             self._process, ready = start_reporting(command, **options)
-            self.address = ready and ready.address
+            self.address, self.page = (ready.address, ready.page) if ready else (None, None)
         else:
             self._process = subprocess.Popen(command, **options)
         self.output = ""

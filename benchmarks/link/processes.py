@@ -11,7 +11,10 @@ from cubelink.common.base.readiness import start_reporting
 
 @contextmanager
 def running(*arguments: object, core: int | None = None) -> Iterator[subprocess.Popen]:
-    """A cubelink process, which is killed if it outlives the block. A station has its `address`."""
+    """A cubelink process, which is killed if it outlives the block.
+
+    A station has its `address` and `page`.
+    """
     pin = None if core is None else lambda: os.sched_setaffinity(0, {sorted(os.sched_getaffinity(0))[core]})
     command = [*CUBELINK, *map(str, arguments)]
     streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
@@ -20,7 +23,7 @@ def running(*arguments: object, core: int | None = None) -> Iterator[subprocess.
         process, ready = start_reporting(command, **options)
         if not ready:
             raise SystemExit(f"the station did not start: {process.communicate()[1]}")
-        process.address = ready.address
+        process.address, process.page = ready.address, ready.page
     else:
         process = subprocess.Popen(command, **options)
     with process:

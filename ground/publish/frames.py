@@ -1,6 +1,9 @@
 """Companion frames as files: frames/NAME.frame-1.jpg and so on, with their estimates beside them."""
 
 import os
+import re
+from collections import defaultdict
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -11,6 +14,7 @@ from ...common.container.packet_set import PacketSet
 from ..export.partial import partial_files
 
 FOLDER = "frames"  # in a station's own, so that no estimate lies among measured cubes
+_NAME = re.compile(r"(.+)\.frame-(\d+)(\.spread)?\.(hdr|img|jpg|png|tif)")
 
 
 def extract_frames(stream: Path, folder: Path) -> list[tuple[Path, CameraInfo]]:
@@ -42,6 +46,21 @@ def _keep(image: bytes, stem: Path, first: int, taken: list[Path]) -> Path:
     if not path.exists():
         write_file(path, image)
     return path
+
+
+def frame_files(folder: Path) -> dict[str, list[Path]]:
+    """Each scene's frames and estimates in a station's folder, by their numbers."""
+    files = defaultdict(list)
+    with suppress(OSError):
+        names = filter(None, map(_NAME.fullmatch, os.listdir(folder / FOLDER)))
+        for found in sorted(names, key=lambda found: (int(found[2]), found[0])):
+            files[found[1]].append(folder / FOLDER / found[0])
+    return files
+
+
+def is_estimate(path: Path) -> bool:
+    found = _NAME.fullmatch(path.name)
+    return bool(found and path.parent.name == FOLDER and found.groups()[2:] == (None, "hdr"))
 
 
 def cube_beside(stream: Path) -> Path | None:

@@ -15,13 +15,14 @@ from .app import create_app
 from .catalogue import Catalogue
 from .launch import figure_files
 
+_NICENESS = 10  # a tenth of a busy core: reception goes first, and yet the page is never starved
 _THREADS = 8  # more than a browser's connections, so that figures never queue behind pictures
 
 
 def main(descriptor: str, *paths: str) -> None:
     scratch, out, *folders = map(Path, paths)
     threadpool_limits(1)
-    os.nice(19)  # it gets only the time that reception leaves; threads started from here on inherit this
+    os.nice(_NICENESS)  # threads started from here on inherit it
     logging.getLogger("waitress").setLevel(logging.ERROR)
     app = create_app(Catalogue(out, dict(zip(folders, figure_files(scratch, len(folders)), strict=True))))
     options = dict(sockets=[socket.socket(fileno=int(descriptor))], threads=_THREADS, max_request_body_size=1)

@@ -1,5 +1,6 @@
 """The page's routes. All of them only read."""
 
+import io
 from contextlib import suppress
 from typing import Any
 
@@ -7,9 +8,12 @@ import msgspec
 import prometheus_client
 from flask import Flask, Response, abort, request, send_file
 
+from ...common.container.packets import MAX_LAYERS
 from ...common.errors import CubelinkError, OptionError
+from ..publish.frames import is_estimate
 from .catalogue import Catalogue
-from .estimates import Estimate, is_estimate
+from .curves import Curve, csv_of
+from .estimates import Estimate
 from .launch import HOST
 from .metrics import StationCollector
 from .view import View
@@ -23,20 +27,30 @@ _HEADERS = {
 }
 
 
-def create_app(shelf: Catalogue) -> Flask:
+def create_app(catalogue: Catalogue) -> Flask:
     app = Flask(__name__, static_folder="data", static_url_path="/static")
     # Any other name is that of a site which has pointed itself at this machine to read it through a browser.
     app.config["TRUSTED_HOSTS"] = [HOST, "localhost"]
     registry = prometheus_client.CollectorRegistry()
-    registry.register(StationCollector(shelf))
+    registry.register(StationCollector(catalogue))
 
     def view() -> View:
-        return shelf.view(request.args["scene"]) or abort(404)
+        return catalogue.view(request.args["scene"]) or abort(404)
 
     def estimate() -> Estimate:
-        files = shelf.files(request.args["scene"])
+        files = catalogue.files(request.args["scene"])
         header = files.get(request.args["file"])
         return Estimate(header, list(files.values())) if header and is_estimate(header) else abort(404)
+
+    def curves() -> list[Curve]:
+        """Of a pixel `on` the scene or on an estimate, and of the one that lies there in the other."""
+        pixel = _whole_number("line"), _whole_number("sample")
+        is_on_estimate = request.args.get("on") == "estimate"
+        chosen = estimate() if request.args.get("file") else None
+        other = chosen.across(pixel, is_on_estimate) if chosen else None
+        in_scene, in_frame = (other, pixel) if is_on_estimate else (pixel, other)
+        measured = view().curve(*in_scene, _layers()) if in_scene else None
+        return list(filter(None, [measured, chosen.curve(*in_frame) if chosen and in_frame else None]))
 
     @app.before_request
     def refuse_other_sites() -> None:
@@ -72,22 +86,30 @@ def create_app(shelf: Catalogue) -> Flask:
 
     @app.get("/status")
     def status() -> Response:
-        return _json(shelf.status(request.args.get("find", ""), _PATIENCE_SECONDS))
+        return _json(
+            catalogue.status(request.args.get("find", ""), request.args.get("scene", ""), _PATIENCE_SECONDS)
+        )
 
     @app.get("/scene")
     def scene() -> Response:
-        files = shelf.files(request.args["scene"])
-        sizes = [[name, path.stat().st_size] for name, path in files.items()]
+        files = catalogue.files(request.args["scene"])
         estimates = []
         for name, path in files.items():
             with suppress(CubelinkError):  # a bad estimate does not hide its scene
                 if is_estimate(path):
                     estimates.append({"file": name, **Estimate(path, list(files.values())).details()})
-        return _json(view().details() | {"files": sizes, "estimates": estimates})
+        return _json(view().details() | {"estimates": estimates})
+
+    @app.get("/files")
+    def files() -> Response:
+        found = catalogue.files(request.args["scene"])
+        return _json([[name, path.stat().st_size] for name, path in found.items()])
 
     @app.get("/quicklook.png")
     def quicklook() -> Response:
-        return _png(view().quicklook([_whole_number(colour) for colour in ("red", "green", "blue")]))
+        return _png(
+            view().quicklook([_whole_number(colour) for colour in ("red", "green", "blue")], _layers())
+        )
 
     @app.get("/thumbnail.png")
     def thumbnail() -> Response:
@@ -99,13 +121,19 @@ def create_app(shelf: Catalogue) -> Flask:
 
     @app.get("/spectrum")
     def spectrum() -> Response:
-        line, sample = _whole_number("line"), _whole_number("sample")
-        estimated = estimate().spectrum(line, sample).tolist() if request.args.get("file") else []
-        return _json(view().spectrum(line, sample) | {"estimate": estimated})
+        return _json(curves())
+
+    @app.get("/spectrum.csv")
+    def spectrum_table() -> Response:
+        table = io.BytesIO(csv_of(curves()).encode())
+        name = f"{request.args['scene']}-line-{_whole_number('line')}-sample-{_whole_number('sample')}.csv"
+        return send_file(table, "text/csv", as_attachment=True, download_name=name)
 
     @app.get("/download")
     def download() -> Response:
-        path = shelf.files(request.args["scene"]).get(request.args["file"]) or abort(404)
+        path = catalogue.files(request.args["scene"]).get(request.args["file"])
+        if not path:
+            abort(404, "The output folder has no such file of this scene. It may have been moved.")
         return send_file(path, "application/octet-stream", as_attachment=True)
 
     return app
@@ -114,6 +142,10 @@ def create_app(shelf: Catalogue) -> Flask:
 def _whole_number(name: str) -> int:
     number = request.args.get(name, type=int)
     return abort(400) if number is None else number
+
+
+def _layers() -> int:
+    return request.args.get("layers", MAX_LAYERS, type=int)
 
 
 def _json(value: Any) -> Response:

@@ -7,7 +7,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from ..station.telemetry import STATES
-from .catalogue import Catalogue
+from .catalogue import SILENT, Catalogue
 
 _Family = type[CounterMetricFamily] | type[GaugeMetricFamily]
 _OF_LINK: list[tuple[str, _Family, str, str]] = [
@@ -29,6 +29,9 @@ _OF_SCENE = [
     ("complete", "scene_complete", "1 if the scene has all of its packets."),
     ("bytes", "scene_bytes", "Whole packets that have come."),
     ("missing_lines", "scene_missing_lines", "Lines that have no layer."),
+    ("whole_lines", "scene_whole_lines", "Lines that have all their layers."),
+    ("stalled", "scene_stalled", "1 if it is unfinished, and its link is not receiving."),
+    ("warnings", "scene_warnings", "Such as that it was cut short, given up, or not written."),
     ("ratio", "scene_compression_ratio", "Raw bytes over coded bytes, once it is complete."),
     ("snr", "scene_snr_decibels", "Of a complete scene that was coded to a rate or an SNR."),
     ("max_error", "scene_max_error", "The largest error bound of a complete scene, or 0 if it is lossless."),
@@ -36,16 +39,16 @@ _OF_SCENE = [
 
 
 class StationCollector(Collector):
-    def __init__(self, shelf: Catalogue) -> None:
-        self._shelf = shelf
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
 
     def collect(self) -> Iterator[Metric]:
-        status = self._shelf.status()
+        status = self._catalogue.status()
         states = GaugeMetricFamily(
             "cubelink_link_state", "1 for the state it is in.", labels=["station", "state"]
         )
         for link in status["links"]:
-            for state in STATES:
+            for state in (*STATES, SILENT):
                 states.add_metric([link["station"], state], state == link["state"])
         yield states
         for key, family, name, meaning in _OF_LINK:
@@ -54,18 +57,22 @@ class StationCollector(Collector):
                 metric.add_metric([link["station"]], link[key])
             yield metric
         yield GaugeMetricFamily("cubelink_scenes", "Scenes in the folder or arriving.", status["scene_count"])
-        scenes = [scene | _derived(scene) for scene in status["scenes"] if "problem" not in scene]
+        scenes = [scene | _derived(scene) for scene in status["scenes"]]
         for key, name, meaning in _OF_SCENE:
             metric = GaugeMetricFamily(f"cubelink_{name}", meaning, labels=["scene"])
             for scene in scenes:
-                if scene[key] is not None:
+                if scene.get(key) is not None:
                     metric.add_metric([scene["name"]], scene[key])
             yield metric
 
 
 def _derived(scene: dict[str, Any]) -> dict[str, Any]:
-    bound = scene["max_error"]
-    return {
-        "missing_lines": sum(run["stop"] - run["start"] for run in scene["coverage"] if not run["layers"]),
+    figures = {"stalled": scene["state"] == "stalled", "warnings": len(scene["warnings"])}
+    if "problem" in scene:
+        return figures | {"complete": False}
+    bound, runs = scene["max_error"], scene["coverage"]
+    return figures | {
+        "missing_lines": sum(run["stop"] - run["start"] for run in runs if not run["layers"]),
+        "whole_lines": sum(run["stop"] - run["start"] for run in runs if not run["missing"]),
         "max_error": max(bound) if isinstance(bound, list) else bound,
     }

@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from ...common.cube.nodata import holds_data
+from ...common.cube.nodata import holds_data, is_measured
 
 QUICKLOOK_SIDES = 4096, 1024  # the most lines and samples; a larger scene is thinned
 THUMBNAIL_SIDES = 128, 128
@@ -28,11 +28,11 @@ def png_of(image: np.ndarray, missing: np.ndarray | None = None) -> bytes:
     pixels = np.zeros((*image.shape[:2], 4), np.uint8)
     for channel in range(3):
         values = image[:, :, channel]
-        if (valid := np.isfinite(values)).any():
-            low, high = np.percentile(values[valid], _STRETCH)
-            low, high = (low, high) if high > low else (values[valid].min(), values[valid].max())
+        if len(usual := values[is_measured(values, None)]):
+            low, high = np.percentile(usual, _STRETCH)
+            low, high = (low, high) if high > low else (usual.min(), usual.max())
             pixels[:, :, channel] = np.nan_to_num(255 * (values - low) / (high - low)).clip(0, 255).round()
-            pixels[valid, 3] = 255
+            pixels[np.isfinite(values), 3] = 255
     if missing is not None:
         (rows,), width = np.nonzero(missing), max(2, image.shape[1] // 60)
         stripes = (rows[:, None] + np.arange(image.shape[1])) // width % 2

@@ -5,8 +5,12 @@ import { $, address, amount, count, element, fetchJson, percent, standing } from
 
 const PAUSE_MILLISECONDS = 700;
 const items = new Map(); // by the scene's name
-let scenes = [];
-let chosen = null; // until a scene is chosen, the newest is shown
+let status = null;
+let turn = 0; // of the latest request, whose answer alone counts
+let timer = null;
+
+// The address holds the choice. Until there is one, the newest scene is shown.
+const chosen = () => new URLSearchParams(location.search).get("scene");
 
 function linkRow(link, _, links) {
   const lost = Math.max(link.polls_sent - link.polls_heard, 0);
@@ -25,10 +29,10 @@ function linkRow(link, _, links) {
 }
 
 function newItem(name) {
-  const texts = element("span", {}, element("strong", {}, name), element("small", {}));
+  const texts = element("span", {}, element("strong", {}), element("small", {}));
   const button = element("button", {}, element("img", { alt: "", loading: "lazy" }), texts);
   button.onclick = () => {
-    chosen = name;
+    if (name !== chosen()) history.pushState(null, "", address("", { scene: name }));
     showScenes();
   };
   return element("li", {}, button);
@@ -36,7 +40,8 @@ function newItem(name) {
 
 // Items are kept and changed in place, so that focus and loaded pictures outlive a refresh.
 function showScenes() {
-  const current = scenes.find((scene) => scene.name === chosen) ?? scenes[0] ?? null;
+  const { scenes } = status;
+  const current = chosen() === null ? scenes[0] : [...scenes, status.chosen].find((scene) => scene?.name === chosen());
   for (const [name, item] of items) {
     if (!scenes.some((scene) => scene.name === name) && items.delete(name)) item.remove();
   }
@@ -45,27 +50,36 @@ function showScenes() {
     const item = items.get(scene.name);
     const [image, source] = [item.querySelector("img"), address("thumbnail.png", { scene: scene.name, v: scene.version })];
     if (!scene.problem && image.complete && image.getAttribute("src") !== source) image.src = source;
+    item.querySelector("strong").textContent = scene.sent_as;
+    item.classList.toggle("warned", Object.keys(scene.warnings).length > 0 || scene.state === "stalled");
     item.querySelector("small").textContent = standing(scene);
     item.firstChild.ariaCurrent = scene === current;
     if ($("scenes").children[place] !== item) $("scenes").insertBefore(item, $("scenes").children[place]);
   });
   $("nothing").hidden = Boolean(current);
-  $("nothing").textContent = $("find").value ? "No scene has such a name." : "No scene has come yet.";
-  showScene(current);
+  const absent = $("find").value ? "No scene has such a name." : "No scene has come yet.";
+  $("nothing").textContent = chosen() === null ? absent : `The folder has no scene ${chosen()}.`;
+  showScene(current ?? null);
 }
 
 async function refresh() {
-  const status = await fetchJson("status", { find: $("find").value }).catch(() => null);
-  setTimeout(refresh, PAUSE_MILLISECONDS);
-  $("offline").hidden = Boolean(status);
-  if (!status) return;
+  const own = ++turn;
+  clearTimeout(timer);
+  const answer = await fetchJson("status", { find: $("find").value, scene: chosen() ?? "" }).catch(() => null);
+  if (own !== turn) return;
+  timer = setTimeout(refresh, PAUSE_MILLISECONDS);
+  $("offline").hidden = Boolean(answer);
+  if (!answer) return;
+  status = answer;
   $("links").replaceChildren(...status.links.map(linkRow));
-  scenes = status.scenes;
-  const total = count(status.scene_count, "scene");
-  $("count").textContent = scenes.length < status.scene_count ? `${scenes.length} of ${total}` : total;
+  const [listed, total] = [status.scenes.length, count(status.scene_count, "scene")];
+  $("count").textContent = listed < status.scene_count ? `${listed} of ${total}` : total;
   showScenes();
 }
 
 // Someone who works with a scene does not want the next one to take its place.
-$("scene").onpointerdown = $("scene").onkeydown = () => (chosen = $("name").textContent);
+$("scene").onpointerdown = $("scene").onkeydown = () => {
+  if (chosen() === null) history.replaceState(null, "", address("", { scene: $("scene").dataset.name }));
+};
+$("find").oninput = window.onpopstate = refresh;
 refresh();

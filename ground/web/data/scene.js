@@ -1,25 +1,29 @@
-// The chosen scene: its quicklook, a pixel's spectrum, and its files.
+// The chosen scene: its state, its pictures and its files.
 
-import { drawChart } from "./chart.js";
-import { $, address, amount, count, element, fetchJson, round, standing } from "./text.js";
+import { followPixel } from "./spectrum.js";
+import { $, address, amount, count, element, fetchJson, fill, percent, round, standing } from "./text.js";
 
 const COLOURS = ["red", "green", "blue"];
-const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 let scene = null; // as the status has it
 let details = null;
 let shown = ""; // what `details` were fetched for
-let pixel = null;
 let isLoading = false;
+let isListing = false;
 
 export async function showScene(next) {
-  if (next?.name !== scene?.name) [details, pixel, shown] = [null, null, ""];
+  if (next?.name !== scene?.name) forget();
   scene = next;
   $("scene").hidden = !scene;
+  document.title = scene ? `${scene.sent_as} · cubelink station` : "cubelink station";
   if (!scene) return;
-  $("name").textContent = scene.name;
+  $("scene").dataset.name = scene.name;
+  $("name").textContent = scene.sent_as;
   $("facts").textContent = factsOf(scene).filter(Boolean).join(" · ");
-  $("content").hidden = Boolean(scene.problem) || !details;
-  const wanted = JSON.stringify([scene.name, scene.version, scene.estimated_at, scene.stamp]);
+  fill($("warnings"), Object.values(scene.warnings), (text) => element("li", {}, text));
+  $("content").hidden = $("header").hidden = Boolean(scene.problem) || !details;
+  showCoverage(scene.coverage ?? []);
+  showFiles();
+  const wanted = JSON.stringify([scene.name, scene.version, scene.estimated_at]);
   if (scene.problem || wanted === shown) return;
   shown = wanted;
   try {
@@ -30,49 +34,101 @@ export async function showScene(next) {
   }
 }
 
+function forget() {
+  [details, shown] = [null, ""];
+  $("gone").textContent = "";
+  fill($("files"), [], fileLink);
+  followPixel(null);
+}
+
 function factsOf(scene) {
   if (scene.problem) return [standing(scene)];
   const shape = `${scene.lines} lines × ${scene.samples} samples × ${scene.bands} bands, ${scene.dtype}`;
-  const size = `${amount(scene.bytes, "B")}, ${round(scene.rate ?? 0)} bits a sample`;
-  return [shape, standing(scene), ...(scene.complete ? [size] : [`coded as ${scene.fidelity}`, ...gapsOf(scene)])];
-}
-
-function gapsOf({ coverage }) {
-  const lines = (wanted) => coverage.reduce((sum, run) => sum + (kindOf(run) === wanted ? run.stop - run.start : 0), 0);
-  const [some, none] = [lines("some"), lines("none")];
-  return [some && `${count(some, "line")} short of a layer`, none && `${count(none, "line")} missing`];
+  const mask = scene.mask && `${percent(scene.mask.pixels, scene.lines * scene.samples)} masked`;
+  if (scene.complete) return [shape, standing(scene), `${amount(scene.bytes, "B")}, ${scene.rate.toFixed(3)} bits a sample`, mask];
+  const [some, none] = ["some", "none"].map((kind) => linesOf(scene.coverage, (run) => kindOf(run) === kind));
+  const gaps = [some && `${count(some, "line")} short of a layer`, none && `${count(none, "line")} missing`];
+  return [shape, standing(scene), `coded as ${scene.fidelity}`, ...gaps, mask];
 }
 
 const kindOf = ({ layers, missing }) => (!layers.length ? "none" : missing.length ? "some" : "whole");
+const linesOf = (coverage, counts) => coverage.filter(counts).reduce((sum, run) => sum + run.stop - run.start, 0);
+
+function gapText(run) {
+  const lack = { none: "missing", some: `no ${run.missing.join(", ")}`, whole: "complete" }[kindOf(run)];
+  return `lines ${run.start}:${run.stop}: ${lack}`;
+}
+
+function showCoverage(coverage) {
+  const gaps = coverage.filter((run) => kindOf(run) !== "whole");
+  const layers = (scene.layer_names ?? []).map((name, at) => {
+    const lines = linesOf(coverage, (run) => !run.missing.includes(name));
+    const held = lines === scene.lines ? "all lines" : `${lines.toLocaleString("en")} of ${count(scene.lines, "line")}`;
+    const snr = scene.layers?.[at].snr;
+    return [name, amount(scene.layer_bytes[name], "B"), held, snr ? `SNR ${snr.toFixed(1)} dB` : ""];
+  });
+  [$("gapping").hidden, $("layering").hidden] = [!gaps.length, !layers.length];
+  fill($("gaps"), gaps, (run) => element("li", {}, element("span", { className: `key ${kindOf(run)}` }), gapText(run)));
+  fill($("layers"), layers, (cells) => element("tr", {}, ...cells.map((cell) => element("td", {}, cell))));
+  fill($("coverage"), coverage, (run) => {
+    const bar = element("div", { className: kindOf(run), title: gapText(run) });
+    bar.style.flexGrow = run.stop - run.start;
+    return bar;
+  });
+}
+
+// The folder changes with no packet coming: partial cubes are written late, and people move files away.
+async function showFiles() {
+  if (isListing) return;
+  const { name } = scene;
+  isListing = true;
+  const files = await fetchJson("files", { scene: name }).catch(() => null);
+  isListing = false;
+  if (files && name === scene?.name) fill($("files"), files.length ? files : [[]], fileLink);
+}
+
+function fileLink([file, size]) {
+  if (!file) return element("li", { className: "quiet" }, "The folder has no file of it.");
+  const href = address("download", { scene: scene.name, file });
+  const link = element("a", { href, download: "" }, file);
+  link.onclick = async (event) => {
+    event.preventDefault();
+    const { ok } = await fetch(href, { method: "HEAD" });
+    $("gone").textContent = ok ? "" : `${file} is no longer in the folder.`;
+    if (ok) element("a", { href, download: "" }).click();
+  };
+  return element("li", {}, link, " ", element("small", {}, amount(size, "B")));
+}
 
 function showDetails(fetched) {
   if (details?.axis.length !== fetched.axis.length) offerBands(fetched);
   details = fetched;
-  $("content").hidden = false;
-  $("coverage").replaceChildren(...scene.coverage.map(coverageBar));
-  $("files").replaceChildren(...details.files.map(fileLink));
-  if (!details.files.length) $("files").append(element("li", { className: "quiet" }, "No file is written yet."));
-  $("fields").replaceChildren(
-    ...details.fields.flatMap(([key, value]) => [element("dt", {}, key), element("dd", {}, value)]),
-  );
-  const frame = Math.max($("frames").selectedIndex, 0);
-  $("frames").replaceChildren(...details.estimates.map((_, at) => new Option(`frame ${at + 1}`)));
-  $("frames").selectedIndex = frame < details.estimates.length ? frame : 0;
+  $("content").hidden = $("header").hidden = false;
+  $("masking").hidden = $("mask-key").hidden = !scene.mask;
+  fill($("fields"), details.fields, ([key, value]) => [element("dt", {}, key), element("dd", {}, value)]);
+  const depths = scene.layer_names.slice(0, -1).map((name, at) => [at ? `up to ${name}` : name, at + 1]);
+  offer($("depth"), [["all", scene.layer_names.length], ...depths]);
+  offer($("frames"), details.estimates.map(({ number, file }) => [`frame ${number}`, file]));
   $("frames").hidden = details.estimates.length < 2;
   $("quicklook").style.aspectRatio = `${scene.samples} / ${scene.lines}`;
   loadQuicklook();
   showEstimate();
 }
 
-const chosenEstimate = () => details.estimates[$("frames").selectedIndex];
-const sceneArea = () => ({ line: 0, sample: 0, lines: scene.lines, samples: scene.samples });
+// The choice stays while it is still on offer.
+function offer(select, options) {
+  const earlier = select.selectedOptions[0]?.text;
+  fill(select, options, ([text, value]) => new Option(text, value, false, text === earlier));
+}
 
 function showEstimate() {
-  const file = chosenEstimate()?.file;
-  const source = file && address("estimate.png", { scene: scene.name, file, v: scene.estimated_at });
-  $("estimated").hidden = !file;
-  if (file && $("estimate").getAttribute("src") !== source) $("estimate").src = source;
-  showSpectrum();
+  const estimate = details.estimates[$("frames").selectedIndex];
+  const source = estimate && address("estimate.png", { scene: scene.name, file: estimate.file, v: scene.estimated_at });
+  $("estimated").hidden = !estimate;
+  if (estimate && $("estimate").getAttribute("src") !== source) $("estimate").src = source;
+  const sharpened = estimate?.is_sharpened && `Sharpened ${round(estimate.scale)}× by an RGB frame: an estimate`;
+  $("estimate-caption").textContent = `${sharpened || "DDSR estimate from an RGB frame"}, not measured`;
+  followPixel(scene, estimate, $("depth").value);
 }
 
 function offerBands({ axis, axis_label: label, rgb }) {
@@ -82,88 +138,26 @@ function offerBands({ axis, axis_label: label, rgb }) {
     $(colour).replaceChildren(...axis.map((value, band) => new Option(name(value, band), band)));
     $(colour).value = rgb[at];
   });
+  $("depth").selectedIndex = 0;
   $("quicklook").removeAttribute("src");
   isLoading = false;
-}
-
-function coverageBar(run) {
-  const { start, stop, missing } = run;
-  const title = `lines ${start}:${stop}: ${missing.length ? `no ${missing.join(", ")}` : "complete"}`;
-  const bar = element("div", { className: kindOf(run), title });
-  bar.style.flexGrow = stop - start;
-  return bar;
-}
-
-function fileLink([file, size]) {
-  const link = element("a", { href: address("download", { scene: scene.name, file }) }, file);
-  return element("li", {}, link, " ", element("small", {}, amount(size, "B")));
 }
 
 // One at a time, or a scene that changes faster than it decodes would never be shown.
 function loadQuicklook() {
   if (isLoading || !details) return;
   const bands = Object.fromEntries(COLOURS.map((colour) => [colour, $(colour).value]));
-  const source = address("quicklook.png", { scene: scene.name, ...bands, v: scene.version });
+  const shows = { layers: $("depth").value, mask: Number($("mask").checked) };
+  const source = address("quicklook.png", { scene: scene.name, ...bands, ...shows, v: scene.version });
   isLoading = $("quicklook").getAttribute("src") !== source;
   if (isLoading) $("quicklook").src = source;
 }
 
-async function showSpectrum() {
-  const [asked, estimate] = [pixel, chosenEstimate()];
-  // An estimate that its scene has not guided shares neither its grid nor its units.
-  const isMeasured = asked && (estimate?.is_guided || !asked.isOnEstimate);
-  const isEstimated = asked && estimate && (estimate.is_guided || asked.isOnEstimate);
-  mark($("pixel"), isMeasured && sceneArea());
-  mark($("estimate-pixel"), isEstimated && estimate);
-  if (!asked) {
-    $("spectrum-title").textContent = "Click a pixel for its spectrum";
-    return drawChart($("spectrum"), [], "");
-  }
-  const query = { scene: scene.name, line: asked.line, sample: asked.sample, file: isEstimated ? estimate.file : "" };
-  const answer = await fetchJson("spectrum", query).catch(() => null);
-  if (asked !== pixel || !answer) return;
-  const curves = [
-    { ...details, name: "measured", kind: "measured", values: isMeasured ? answer.values : [] },
-    { ...estimate, name: "DDSR estimate", kind: "estimated", values: answer.estimate },
-  ].filter((curve) => curve.values.some((value) => value !== null));
-  const isShort = isMeasured && answer.layers < answer.expected;
-  const remark = isShort ? `, ${answer.layers} of ${answer.expected} layers` : curves.length ? "" : ", no data";
-  $("spectrum-title").textContent = `Line ${asked.line}, sample ${asked.sample}${remark}`;
-  drawChart($("spectrum"), curves, curves[0]?.axis_label);
-}
-
-// `area` is an image's size, and the scene's line and sample at which it starts.
-function mark(marker, area) {
-  marker.hidden = !area;
-  if (!area) return;
-  marker.style.left = `${(100 * (pixel.sample - area.sample + 0.5)) / area.samples}%`;
-  marker.style.top = `${(100 * (pixel.line - area.line + 0.5)) / area.lines}%`;
-}
-
-const within = (place, size) => Math.max(0, Math.min(Math.floor(place), size - 1));
-
-function choosePixel(event, area) {
-  const box = event.target.getBoundingClientRect();
-  const at = (share, size) => within(share * size, size);
-  pixel = {
-    line: area.line + at((event.clientY - box.top) / box.height, area.lines),
-    sample: area.sample + at((event.clientX - box.left) / box.width, area.samples),
-    isOnEstimate: event.target === $("estimate"),
-  };
-  showSpectrum();
-}
-
-$("quicklook").onclick = (event) => choosePixel(event, sceneArea());
-$("quicklook").onkeydown = (event) => {
-  if (!(event.key in ARROWS)) return;
-  event.preventDefault();
-  const [down, across] = ARROWS[event.key];
-  const { line, sample } = pixel ?? { line: scene.lines / 2, sample: scene.samples / 2 };
-  pixel = { line: within(line + down, scene.lines), sample: within(sample + across, scene.samples) };
-  showSpectrum();
-};
-$("estimate").onclick = (event) => choosePixel(event, chosenEstimate());
 $("frames").onchange = showEstimate;
+$("depth").onchange = () => {
+  loadQuicklook();
+  showEstimate();
+};
 $("quicklook").onload = () => {
   isLoading = false;
   loadQuicklook();
@@ -172,4 +166,4 @@ $("quicklook").onerror = () => {
   [isLoading, shown] = [false, ""];
   $("quicklook").removeAttribute("src");
 };
-for (const colour of COLOURS) $(colour).onchange = loadQuicklook;
+for (const id of [...COLOURS, "mask"]) $(id).onchange = loadQuicklook;

@@ -25,14 +25,32 @@ export function amount(value, unit) {
   return `${round(value / 1000 ** power)} ${["", "k", "M", "G", "T"][power]}${unit}`;
 }
 
-export function fidelity(scene) {
-  if (scene.lossless) return "lossless";
-  return scene.snr === null ? scene.fidelity : `SNR ${scene.snr.toFixed(1)} dB`;
+export function duration(seconds) {
+  const [unit, size] = [["day", 86400], ["hour", 3600], ["minute", 60]].find(([, size]) => seconds >= 2 * size) ?? ["second", 1];
+  return count(Math.floor(seconds / size), unit);
+}
+
+// A list that is made again would lose the focus, a selection, and any click that is under way.
+export function fill(list, rows, make) {
+  const stamp = JSON.stringify(rows);
+  if (list.dataset.stamp !== stamp) list.replaceChildren(...rows.flatMap(make));
+  list.dataset.stamp = stamp;
+}
+
+function fidelity(scene) {
+  const isExact = scene.lossless || scene.mask?.max_error_outside === 0;
+  const quality = isExact ? "lossless" : scene.snr === null ? scene.fidelity : `SNR ${scene.snr.toFixed(1)} dB`;
+  return scene.mask?.pixels ? `${quality} outside its mask` : quality;
+}
+
+function progress({ arriving: { held, size, quiet }, state }) {
+  const part = size ? `${Math.floor((100 * held) / size)}% of ${amount(size, "B")}` : amount(held, "B");
+  if (state !== "stalled") return `${state}: ${part}`;
+  return `stalled at ${part}: nothing ${quiet === null ? "since the station started" : `for ${duration(quiet)}`}`;
 }
 
 export function standing(scene) {
-  if (scene.complete) return `${fidelity(scene)}, ratio ${round(scene.ratio)}`;
-  if (!scene.arriving) return scene.problem ?? "incomplete";
-  const { held, size } = scene.arriving;
-  return `arriving: ${size ? `${Math.floor((100 * held) / size)}% of ${amount(size, "B")}` : amount(held, "B")}`;
+  const flags = Object.keys(scene.warnings);
+  if (scene.complete) return [...flags, fidelity(scene), `ratio ${scene.ratio.toFixed(2)}`].join(", ");
+  return [...flags, scene.arriving ? progress(scene) : (scene.problem ?? "incomplete")].join(", ");
 }

@@ -1,12 +1,9 @@
 import os
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
-from cubelink.cli.web import SERVING
 from cubelink.common.container.packets import Kind, scan
 from cubelink.ground.web.app import create_app
 from cubelink.ground.web.catalogue import Catalogue
@@ -40,26 +37,6 @@ def thinned():
 
 
 @pytest.fixture
-def started(tmp_path):
-    """Start a command. Gives its process, and a function that waits for a line of its messages."""
-    processes = []
-
-    def start(*arguments):
-        words = [sys.executable, "-m", "cubelink.cli", *map(str, arguments)]
-        processes.append(process := subprocess.Popen(words, cwd=tmp_path, stderr=subprocess.PIPE, text=True))
-
-        def said(start=SERVING):
-            return next(line for line in process.stderr if line.startswith(start)).removeprefix(start).strip()
-
-        return process, said
-
-    yield start
-    for process in processes:
-        process.kill()
-        process.communicate()
-
-
-@pytest.fixture
 def tab():
     """A browser's tab. The test fails if the page has an error, or asks another host for anything."""
     from playwright.sync_api import expect, sync_playwright
@@ -68,10 +45,10 @@ def tab():
     if not browser:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("install Chromium, or name it in CHROMIUM")
     faults, offline = [], "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    expect.set_options(timeout=300_000)  # the first run compiles the kernels
+    expect.set_options(timeout=120_000)  # the first run compiles the kernels
     with sync_playwright() as playwright:
         tab = playwright.chromium.launch(executable_path=browser, args=[offline, "--disable-quic"]).new_page()
-        tab.set_default_timeout(300_000)
+        tab.set_default_timeout(60_000)
         tab.on("pageerror", faults.append)
         tab.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
         tab.on("request", lambda asked: asked.url.startswith("http://127.0.0.1:") or faults.append(asked.url))

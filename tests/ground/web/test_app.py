@@ -1,4 +1,5 @@
 import io
+import os
 
 import msgspec
 import numpy as np
@@ -7,10 +8,12 @@ from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 from cubelink.ground import decode
+from cubelink.ground.publish.names import safe_name
 from cubelink.ground.station.telemetry import Arriving, Figures
 from cubelink.ground.web.catalogue import Catalogue
 from cubelink.ground.web.quicklook import MISSING
 from cubelink.onboard import encode
+from cubelink.onboard.files import encode_file
 
 
 def quicklook(client, name="a"):
@@ -38,12 +41,64 @@ def test_a_spectrum_has_no_figure_for_what_is_missing(client, out, thinned, long
     holed = long.copy()
     holed[3, 4, 1] = 0
     (out / "a.clk").write_bytes(thinned(encode(holed, nodata=0), [3, 0, 1, 3, 3]))
-    first, second, third = (
+    (first,), (second,), (third,) = (
         client.get(f"/spectrum?scene=a&line={line}&sample=4").json for line in (3, 64, 128)
     )
     assert first["values"] == [value or None for value in holed[3, 4].tolist()]
-    assert (second["values"], second["layers"]) == ([], 0)
+    assert (second["values"], second["remark"]) == ([], "0 of 3 layers")
     assert third["values"] == decode(out / "a.clk", partial=True)[128, 4].tolist()
+    (coarse,) = client.get("/spectrum?scene=a&line=200&sample=4&layers=1").json
+    assert coarse["values"] == decode(out / "a.clk", preview=True, partial=True)[200, 4].tolist()
+
+
+def test_a_sharpened_frame_lies_on_its_scene(client, out, make_envi, cube):
+    units = "wavelength = {1, 2, 4, 5, 6, 7}\nwavelength units = =A1\n"
+    encode_file(make_envi(cube, fields=units), out / "a.clk")
+    place = "cubelink offset = {10.5, 2}\ncubelink scale = 4\ncubelink mode = estimate, sharpened by a frame"
+    fine = np.arange(40 * 30 * 6, dtype="<f4").reshape(40, 30, 6)
+    for name in ("10", "2", "2.spread"):
+        make_envi(fine, f"out/frames/a.frame-{name}", fields=units + place)
+    estimates = client.get("/scene?scene=a").json["estimates"]
+    assert [(each["number"], each["is_sharpened"]) for each in estimates] == [(2, True), (10, True)]
+    query = "scene=a&file=frames/a.frame-2.hdr&line=12&sample=5"
+    for on, pixels in ("scene", [(12, 5), (8, 14)]), ("estimate", [(13, 3), (12, 5)]):
+        curves = client.get(f"/spectrum?{query}&on={on}").json
+        assert [(curve["line"], curve["sample"]) for curve in curves] == pixels
+    rows = client.get(f"/spectrum.csv?{query}").text.splitlines()
+    assert rows[:2] == ["spectrum,band,units =A1,value,spread", f"measured,0,1,{cube[12, 5, 0]},"]
+    assert rows[-1] == "estimate,5,7,1529,1529"
+
+
+@pytest.mark.parametrize("typed", ["O'Hare", "fire (north)", "Zurich", "ZÜRICH ", "zu\u0308rich"])
+def test_a_name_is_found_as_it_was_sent(client, out, typed):
+    for name in (wanted := safe_name("O'Hare fire (north), Zürich"), "other"):
+        (out / f"{name}.clk").write_bytes(b"")
+    status = client.get("/status", query_string={"find": typed, "scene": "other"}).json
+    assert [scene["name"] for scene in status["scenes"]] == [wanted] and status["chosen"]["name"] == "other"
+
+
+@pytest.mark.parametrize(
+    ("link", "quiet", "state"),
+    [
+        ("receiving", 1, "arriving"),
+        ("receiving", 9, "queued"),
+        ("idle", 9, "stalled"),
+        ("waiting", None, "stalled"),
+    ],
+)
+def test_a_scenes_state_is_in_words(tmp_path, client, cube, link, quiet, state):
+    (tmp_path / "a.part").write_bytes(encode(cube)[:3000])
+    figures = Figures(link, arriving=[Arriving("a", bytes(tmp_path / "a.part"), 3000, None, quiet)])
+    (tmp_path / "figures").write_bytes(msgspec.msgpack.encode(figures))
+    assert client.get("/status").json["scenes"][0]["state"] == state
+    os.utime(tmp_path / "figures", (0, 0))
+    assert client.get("/status").json["links"][0]["state"] == "not reporting"
+
+
+def test_the_header_is_whole(client, out, make_envi, cube):
+    text = "{" + ",\n".join(map(str, range(3000))) + "}"
+    encode_file(make_envi(cube, fields=f"history = {text}\n"), out / "a.clk")
+    assert ["history", text] in client.get("/scene?scene=a").json["fields"]
 
 
 def test_metrics_have_the_pages_figures(tmp_path, client, out, thinned, cube, long):
@@ -67,8 +122,8 @@ def test_metrics_have_the_pages_figures(tmp_path, client, out, thinned, cube, lo
 
 def test_a_status_that_is_out_of_time_leaves_new_scenes_for_the_next(tmp_path, out, cube):
     (out / "a.clk").write_bytes(encode(cube))
-    shelf = Catalogue(out, {out: tmp_path / "figures"})
-    first, second, third = (shelf.status(patience=seconds)["scenes"][0] for seconds in (0, 60, 0))
+    catalogue = Catalogue(out, {out: tmp_path / "figures"})
+    first, second, third = (catalogue.status(patience=seconds)["scenes"][0] for seconds in (0, 60, 0))
     assert first["problem"] == "being read" and second["complete"] and third == second
 
 
