@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from ..common.base.ranged import is_url
 from ..common.errors import OptionError
 from . import options
 from .console import progress_bar, say, say_json, say_table
-from .streams import file_of
+from .streams import file_of, source_of
 
 if TYPE_CHECKING:
     from ..ground.compare import Comparison
@@ -41,6 +40,7 @@ def compare(
 ) -> None:
     """Measure B against A: SNR, PSNR by band, spectral angle and maximum error."""
     from ..common.base.outputs import check_targets, write_file
+    from ..common.base.ranged import local_path
     from ..common.files import Choice, is_stream, open_scene, scene_files
     from ..ground.compare import compare as measure
     from ..ground.metrics.error_map import ErrorMap
@@ -49,7 +49,8 @@ def compare(
         raise OptionError("--variable and --axes may be given twice at most: for A, and then for B")
     first, second, *_ = map(Choice, [*(variable or []), None, None], [*(axes or []), None, None])
     scene = open_scene(original, nodata, first)
-    other = rebuilt if is_url(rebuilt) or is_stream(Path(rebuilt)) else open_scene(rebuilt, nodata, second)
+    path = local_path(source := source_of(rebuilt))
+    other = open_scene(path, nodata, second) if path and not is_stream(path) else source
     error_map = ErrorMap(scene.cube.shape) if report else None
     if report:
         if report.suffix.lower() not in (".html", ".htm"):

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...common.cube.nodata import holds_data, is_measured, tame_range
 from ...common.cube.scene import Scene
+from ...common.cube.validity import ValidRange
 from .error_map import ErrorMap
 
 _JUDGED_LINES = 16  # spread over a scene, by which its wild samples are told
@@ -47,18 +48,34 @@ class Comparison:
         return sum(finite) / len(finite) if finite else math.inf
 
 
-def tame_range_of(scene: Scene) -> tuple[float, float]:
-    """From a few lines, since the cube may be a file that is read as it is indexed."""
-    lines = np.unique(np.linspace(0, len(scene.cube) - 1, _JUDGED_LINES, dtype=np.int64))
-    return tame_range(np.stack([scene.cube[line] for line in lines]), scene.nodata)
+class DataRule:
+    """Which of a cube's samples hold data, by its no-data value and its valid range."""
+
+    def __init__(self, fields: dict[str, str], nodata: float | None, dtype: np.dtype) -> None:
+        self.nodata, self._valid = nodata, ValidRange.take(dict(fields), nodata, dtype)
+
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        held = holds_data(values, self.nodata)
+        return held & (values >= self._valid.low) & (values <= self._valid.high) if self._valid else held
+
+
+class SceneRule(DataRule):
+    """The same, and which are wild. A few lines tell, as the cube may be read as it is indexed."""
+
+    def __init__(self, scene: Scene) -> None:
+        super().__init__(scene.fields, scene.nodata, scene.cube.dtype)
+        lines = np.unique(np.linspace(0, len(scene.cube) - 1, _JUDGED_LINES, dtype=np.int64))
+        self._tame = tame_range(np.stack([scene.cube[line] for line in lines]), scene.nodata)
+
+    def measured(self, values: np.ndarray) -> np.ndarray:
+        return self.holds(values) & is_measured(values, self.nodata, self._tame)
 
 
 class ErrorSums:
-    def __init__(self, original: Scene, other_nodata: float | None, error_map: ErrorMap | None) -> None:
+    def __init__(self, original: Scene, other: DataRule, error_map: ErrorMap | None) -> None:
         lines, samples, bands = original.cube.shape
         self._shape, self._dtype = (lines, samples, bands), original.cube.dtype
-        self._nodata, self._other_nodata = original.nodata, other_nodata
-        self._tame, self._error_map = tame_range_of(original), error_map
+        self._rule, self._other, self._error_map = SceneRule(original), other, error_map
         self._counts, self._noise, self._worst = np.zeros(bands, np.int64), np.zeros(bands), np.zeros(bands)
         self._signal = self._largest = self._angle_sum = self._max_angle = 0.0
         self._spectra = self._nodata_changed = self._lost = self._wild = self._wild_changed = 0
@@ -67,8 +84,8 @@ class ErrorSums:
     @np.errstate(all="ignore")
     def add(self, line: int, original: np.ndarray, rebuilt: np.ndarray) -> None:
         """Both cubes' next lines, from `line` on."""
-        bands, is_held = self._shape[2], holds_data(rebuilt, self._other_nodata)
-        was_held, valid = holds_data(original, self._nodata), is_measured(original, self._nodata, self._tame)
+        bands, is_held = self._shape[2], self._other.holds(rebuilt)
+        was_held, valid = self._rule.holds(original), self._rule.measured(original)
         lost, shared = valid & ~is_held, was_held & is_held
         valid &= is_held
         signal, error = original.astype(np.float64, order="C"), rebuilt.astype(np.float64, order="C")

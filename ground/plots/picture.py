@@ -8,10 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...common.base.text import printable
-from ...common.cube.nodata import holds_data, is_measured
 from ...common.cube.scene import Scene
 from ...common.cube.wavelengths import SpectralAxis, rgb_bands
-from ..metrics.errors import tame_range_of
+from ..metrics.errors import DataRule, SceneRule
 from .axes import ORIGINAL, REBUILT, circle, placing, plot_spectrum, png_of
 
 _MAX_SIDE = 512  # pixels drawn; a larger scene is thinned
@@ -19,12 +18,13 @@ _Read = Callable[[Any], np.ma.MaskedArray]  # both cubes at an index, without wh
 
 
 def picture_of(first: Scene, second: Scene, title: str) -> bytes:
-    tame, nodata = tame_range_of(first), first.nodata if second.nodata is None else second.nodata
+    nodata = first.nodata if second.nodata is None else second.nodata
+    rule, other = SceneRule(first), DataRule(second.fields, nodata, second.cube.dtype)
 
     def read(index: Any) -> np.ma.MaskedArray:
         original, rebuilt = first.cube[index], second.cube[index]
-        measured = is_measured(original, first.nodata, tame)
-        valid = np.stack([measured, measured & holds_data(rebuilt, nodata)])
+        measured = rule.measured(original)
+        valid = np.stack([measured, measured & other.holds(rebuilt)])
         return np.ma.array(np.where(valid, [original, rebuilt], 0).astype(np.float64), mask=~valid)
 
     figure = Figure(figsize=(12, 7.6), dpi=110, layout="constrained")

@@ -1,3 +1,4 @@
+import io
 import math
 import tracemalloc
 
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 
 from cubelink.common import InputError
+from cubelink.common.cube.fields import VALID_RANGE
 from cubelink.common.cube.scene import Scene
 from cubelink.ground import decode
 from cubelink.ground.compare import compare
@@ -70,10 +72,19 @@ def test_each_cube_has_its_own_nodata(cube):
     assert (result.max_error, result.lost, result.lost_lines) == (0, 10 * 21 * 6 + 1, [(30, 40), (50, 51)])
 
 
+def test_flags_outside_the_valid_range_are_no_data(cube):
+    flagged = cube.astype("i2")
+    flagged[:3] = 32001
+    scene = Scene(flagged, {VALID_RANGE: "{0, 32000}"}, nodata=-1)
+    result = compare(scene, np.where(flagged > 32000, -1, flagged))
+    assert (result.max_error, result.lost, result.nodata_changed) == (0, 0, flagged[:3].size)
+
+
 def test_a_stream_compares_as_its_cube(tmp_path, make_envi, cube):
     data = encode(cube, max_error=9)
     (tmp_path / "a.clk").write_bytes(data)
     assert compare(make_envi(cube), tmp_path / "a.clk").snr == pytest.approx(compare(cube, decode(data)).snr)
+    assert compare(cube, io.BytesIO(data)).max_error == 9
 
 
 def test_shapes_must_match(cube):
