@@ -9,7 +9,9 @@ from typing import Annotated
 import typer
 
 from . import (
+    bench,
     compare,
+    compile,
     cut,
     decode,
     encode,
@@ -45,6 +47,8 @@ app.command()(verify.verify)
 app.command()(cut.cut)
 app.command()(compare.compare)
 app.command()(sweep.sweep)
+app.command()(bench.bench)
+app.command()(compile.compile)
 app.command()(send.send)
 app.command()(receive.receive)
 app.add_typer(spool.app, name="spool")

@@ -63,7 +63,7 @@ def sweep(
 
     It also shows what each does to RX anomaly scores, spectral-angle classes and a matched filter.
     """
-    from ..common.base.outputs import check_targets, write_file
+    from ..common.base.outputs import write_file
     from ..common.fidelity import Fidelity
     from ..common.files import Choice, open_scene, scene_files
     from ..ground.metrics.downstream import Analyses
@@ -77,10 +77,7 @@ def sweep(
     scene, files = open_scene(source, nodata, Choice(variable, axes)), scene_files(source)
     if absorption and not target:
         raise OptionError("--absorption says what the --target is, and none was given")
-    out = out or Path(f"{files[-1].stem}-sweep.png")
-    if out.suffix.lower() != ".png":
-        raise OptionError(f"the plot is a PNG file, so name it {out.stem}.png")
-    check_targets([out], force=force, inputs=files)
+    out = checked_plot(out or Path(f"{files[-1].stem}-sweep.png"), force, files)
     length = len(scene.cube)
     scene, run = sweeping.excerpt(scene, options.parse_lines(lines, length) if lines else None)
     title = source.name if len(run) == length else f"{source.name}, lines {run.start}:{run.stop}"
@@ -100,6 +97,15 @@ def sweep(
     heads = ["setting", *(head for head, _ in columns.values())]
     say_columns([heads, *(_cells(point, columns) for point in points)])
     say(out)
+
+
+def checked_plot(out: Path, force: bool, inputs: list[Path]) -> Path:
+    from ..common.base.outputs import check_targets
+
+    if out.suffix.lower() != ".png":
+        raise OptionError(f"the plot is a PNG file, so name it {out.stem}.png")
+    check_targets([out], force=force, inputs=inputs)
+    return out
 
 
 def _numbers(text: str | None, option: str) -> list[float]:

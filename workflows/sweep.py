@@ -7,6 +7,7 @@ import numpy as np
 
 from ..common.base.log import log
 from ..common.cube.scene import Scene
+from ..common.cube.validity import masked
 from ..common.errors import InputError, OptionError
 from ..common.fidelity import Fidelity
 from ..ground.compare import compare
@@ -29,6 +30,7 @@ def excerpt(scene: Scene, lines: range | None) -> tuple[Scene, range]:
     count = min(length, USUAL_VALUES // (samples * bands))
     middle = range((length - count) // 2, (length + count) // 2)
     run = Selection.of(scene.cube.shape, middle if lines is None else lines, None, False).lines
+    scene = masked(scene)
     return replace(scene, cube=np.array(scene.cube[run.start : run.stop])), run
 
 

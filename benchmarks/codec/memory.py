@@ -1,28 +1,19 @@
 """Peak private memory of `encode` and `decode`, on a flight line and on one ten times longer."""
 
 import subprocess
-import time
-from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import psutil
-
 from benchmarks.flightline import CUBELINK, parser, scenes, write_flight_line
+from cubelink.workflows.bench.processes import peak_memory
 
 MODES = {"lossless": [], "rate 0.5": ["--rate", "0.5"], "max error 4": ["--max-error", "4"]}
 
 
 def peak_megabytes(arguments: list[str], folder: Path) -> float:
-    """Resident memory that no file backs, sampled every millisecond. Linux only."""
-    process = psutil.Popen([*CUBELINK, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
-    peak = 0
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            memory = process.memory_info()
-            peak = max(peak, memory.rss - memory.shared)
-        time.sleep(0.001)
+    with subprocess.Popen([*CUBELINK, *arguments], cwd=folder, stdout=subprocess.DEVNULL) as process:
+        (peak,) = peak_memory([process])
     if process.returncode:
         raise SystemExit(f"cubelink {' '.join(arguments)} failed")
     return peak / 1e6

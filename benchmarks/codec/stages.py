@@ -15,7 +15,6 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.codec.cubes import mirrored
 from benchmarks.flightline import parser, scenes
-from benchmarks.rounds import best_of
 from cubelink.common.codec import coefficients as levels
 from cubelink.common.codec import words
 from cubelink.common.files import open_scene
@@ -25,6 +24,7 @@ from cubelink.onboard import encode
 from cubelink.onboard.encoder import segment as segments
 from cubelink.onboard.encoder import strip as onboard
 from cubelink.onboard.encoder import transform as observer
+from cubelink.workflows.bench.timing import best_of
 
 GROUP = 16 * 256  # pixels that a kernel takes at once
 

@@ -6,10 +6,10 @@ from multiprocessing import get_context
 
 from benchmarks.codec.cubes import mirrored
 from benchmarks.flightline import parser, scenes
-from benchmarks.rounds import best_of
 from cubelink.common.files import open_scene
 from cubelink.ground import decode
 from cubelink.onboard import encode
+from cubelink.workflows.bench.timing import best_of
 
 REPEATS = 4
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from benchmarks.codec.cubes import mirrored
 from benchmarks.flightline import parser, scenes
-from benchmarks.rounds import best_of
 from cubelink.common.cube.interleave import empty_cube
 from cubelink.common.files import open_scene
 from cubelink.ground import Stream
 from cubelink.onboard import encode
+from cubelink.workflows.bench.timing import best_of
 
 
 def variants(cube):

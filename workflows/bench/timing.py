@@ -19,7 +19,7 @@ class Codec(NamedTuple):
     """A codec that is set up for one cube, and has coded it once."""
 
     name: str
-    encode: Callable[[], object]
+    encode: Callable[[], Any]
     decode: Callable[[], Any]
     size: int  # bytes
 
