@@ -12,6 +12,17 @@ from .rig import downlink, keys, long_cube, read, save, start, station, until  #
 ENVI_TYPES = {"u1": 1, "i2": 2, "i4": 3, "f4": 4, "f8": 5, "u2": 12, "u4": 13}
 
 
+def pytest_addoption(parser):
+    parser.addoption("--schedules", type=int, default=20, help="seeds of the simulated fault schedules")
+    parser.addoption("--kills", type=int, default=1, help="seeds of the runs with real kills")
+
+
+def pytest_generate_tests(metafunc):
+    for name, option in (("schedule", "schedules"), ("kills", "kills")):
+        if name in metafunc.fixturenames:
+            metafunc.parametrize(name, range(metafunc.config.getoption(option)))
+
+
 @pytest.fixture(scope="session")
 def pines():
     """Indian Pines, (145, 145, 200) uint16. It is shared, and so read-only."""

@@ -93,7 +93,7 @@ class Scenario(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
             if not start < end <= (self.period or math.inf):
                 raise ValueError(f"the pass from {start:g} to {end:g} s is empty or ends after the period")
         place = [keys.latitude, keys.longitude].count(None)
-        if name in self.stations and place != 2 * (name in self.passes):
+        if name in self.stations and place != (2 if name in self.passes else 0):
             raise ValueError(f"{name} needs either a `latitude` and a `longitude`, or its `[passes]`")
         if not place and not self.tle:
             raise ValueError(f"the place of {name} needs a `tle`")

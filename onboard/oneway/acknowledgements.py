@@ -18,7 +18,7 @@ def take_receipt(receipt: Receipt, spool: Spool, history: History) -> None:
     done = {block for block in history.blocks.values() if finished.covers(block.id, block.id + 1)}
     if station not in history.stations:
         if not done and not unfinished.keys() & history.blocks.keys():
-            if history.blocks:
+            if any(block.sent_at <= receipt.issued for block in history.blocks.values()):
                 log.warning("the receipt tells of nothing that this spool has sent")
             return
         _replace_stations(spool, history)

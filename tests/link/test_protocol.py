@@ -1,10 +1,7 @@
 """Both state machines with real spools and stores, on the simulated clock."""
 
 import json
-import subprocess
-import sys
 import zlib
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -239,10 +236,3 @@ def test_nothing_but_beacons_is_sent_out_of_view(downlink, save, long_cube):
     link.finish()
     dark = [message for time, _, message in link.sent if 5.5 < time < 9]
     assert dark and all(isinstance(message, messages.Poll) for message in dark)
-
-
-@pytest.mark.parametrize(("script", "count"), [("link_schedules", 15), ("link_kills", 1)])
-def test_a_share_of_the_fault_benchmarks(script, count):
-    command = [sys.executable, "-m", f"benchmarks.{script}", f"--count={count}"]
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=900)
-    assert done.stdout.startswith(f"{count} of {count} "), done.stdout + done.stderr
