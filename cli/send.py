@@ -13,6 +13,7 @@ from ..common.errors import OptionError
 from ..common.oneway.endpoints import is_one_way
 from ..common.zeromq.addresses import DEFAULT_ADDRESS
 from . import options
+from .batch import holds_cubes
 from .console import progress_bar, say, warn
 from .frames import Camera, Frames, Linear, Srgb, attachments_of
 from .link import FragmentSize, Key, LinkRate, Priority, Repair, SpoolSize, WhenFull, when_full_of
@@ -152,7 +153,7 @@ def _sort_sources(
     sources: list[Path], header: Path | None, name: str | None, spool: Path | None
 ) -> tuple[list[Path], list[Path]]:
     """The files and the folders."""
-    folders = [source for source in sources if source != STDIN and source.is_dir()]
+    folders = [source for source in sources if source != STDIN and holds_cubes(source)]
     if (STDIN in sources or name) and not header:
         raise OptionError("lines on standard input need their ENVI header: give - and --header FILE")
     if header and folders:
