@@ -152,7 +152,11 @@ def _tell(outcome: "Outcome", seconds: float) -> None:
         else:
             say(f"{scene.name}: incomplete, {scene.bytes:,} bytes, {quality}")
         if frame := scene.frame:
-            scores = (f"{frame[key]['psnr']:.2f} dB {key}" for key in ("alone", "guided") if key in frame)
+            scores = (
+                f"{frame[key]['psnr']:.2f} dB {key}"
+                for key in ("alone", "guided", "sharpened")
+                if key in frame
+            )
             say(f"{frame['frame']}: {frame['bytes']:,} bytes, PSNR {', '.join(scores)}")
     if len(scenes) > _LISTED_SCENES:
         say(f"and {len(scenes) - _LISTED_SCENES} more; {sum(s.complete for s in scenes)} in all are complete")

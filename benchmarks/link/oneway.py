@@ -126,7 +126,7 @@ def receipts(rig: Rig, seeds: int) -> None:
     for name, fault in faults.items():
         with rig.sender(0.1, Seals()) as (transmitter, send), rig.station(Seals()) as (store, assembler):
             replay(assembler, heard := fault(first := send()))
-            # A source symbol that is kept in an unfinished block is not missing, though it is not in the store.
+            # Missing are the source symbols that were lost from blocks that could not be repaired.
             sources = {packet[8:20] for packet in heard if packet[18:20] < packet[16:18]}
             open_blocks = {(1 << 60 | block).to_bytes(8, "big") for block in assembler.unfinished}
             blocks = {packet[8:16] for packet in first} - {packet[8:16] for packet in heard} | open_blocks
@@ -135,9 +135,10 @@ def receipts(rig: Rig, seeds: int) -> None:
             receipt = assembler.receipt(0, 1)
             transmitter.take_receipt(Receipt.unpack(receipt, Seals().receipts))
             replay(assembler, second := send())
+            end = "whole" if rig.holds(store) else "NOT WHOLE"
             print(
                 f"{name}: {missing / 1e6:.1f} MB missing, a receipt of {len(receipt)} bytes, a pass of"
-                f" {sum(map(len, second)) / missing:.2f} times that, {'whole' if rig.holds(store) else 'NOT WHOLE'}"
+                f" {sum(map(len, second)) / missing:.2f} times that, {end}"
             )
 
 

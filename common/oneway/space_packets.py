@@ -1,8 +1,9 @@
 """Symbols to CCSDS 133.0-B-2 space packets and back. It knows nothing of what a symbol means."""
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import OptionError
 from .seals import NONCE_BYTES, Seal
@@ -19,11 +20,22 @@ _MARKER = b"\xcb\x4c"
 _PRIMARY = struct.Struct(">HHH")  # version, type and APID; sequence flags and count; data length
 _NONCE = struct.Struct(">QHH")  # version, whether it is encrypted, and block; sources; index
 _UNSEGMENTED, _COUNTS = 0xC000, 1 << 14
+_LONGEST_GAP = 1024
+_INDEX_BYTES = 2
 _LEAD_BYTES = _PRIMARY.size + len(_MARKER)
 _HEADER_BYTES = _LEAD_BYTES + NONCE_BYTES
 
 # Its block, that block's number of source symbols, its index, and its bytes. A plain tuple is the fastest.
 Symbol = tuple[int, int, int, bytes]
+
+
+class Run(NamedTuple):
+    """Symbols of one block and one size."""
+
+    seal: int  # the number of the one that they came under
+    block: int
+    sources: int
+    symbols: list[tuple[int, bytes]]  # each after its index
 
 
 def check_framing(apid: int, size: int) -> None:
@@ -70,45 +82,60 @@ class Deframer:
         self._order = list(range(len(seals)))  # the seal that fitted last is tried first
         self._rest, self._count = b"", -1
 
-    def feed(self, data: bytes, *, final: bool) -> dict[int, list[Symbol]]:
-        """The symbols, by the number of their seal. Unless `final`, a packet may go on in the next bytes."""
-        data, found, at = self._rest + data, dict[int, list[Symbol]](), 0
+    def feed(self, data: bytes, *, final: bool) -> Iterator[Run]:
+        """Unless it is `final`, a packet may go on in the next bytes."""
+        data, at, self._rest = self._rest + data, 0, b""
         while (start := data.find(_MARKER, at + _PRIMARY.size) - _PRIMARY.size) >= 0:
             identity, sequence, length = _PRIMARY.unpack_from(data, start)
-            stop, at = start + _PRIMARY.size + 1 + length, start + 1
-            if identity >= _IDLE_APID or sequence < _UNSEGMENTED or stop - start < MIN_SIZE:
+            size, at = _PRIMARY.size + 1 + length, start + 1
+            if identity >= _IDLE_APID or sequence < _UNSEGMENTED or size < MIN_SIZE:
                 continue
-            if stop > len(data) and not final:
+            if start + size > len(data) and not final:
                 self._rest = data[start:]
-                return found
-            if stop <= len(data) and self._apid in (None, identity) and self._open(data, start, stop, found):
-                self._note(sequence, stop - start)
-                at = stop
+                return
+            is_ours = start + size <= len(data) and self._apid in (None, identity)
+            if is_ours and (run := self._read_run(data, start, size)):
+                at = start + size * len(run.symbols)
+                yield run
         self._rest = b"" if final else data[max(at, len(data) - _LEAD_BYTES) :]
-        return found
 
-    def _open(self, data: bytes, start: int, stop: int, found: dict[int, list[Symbol]]) -> bool:
-        nonce, sealed = data[start + _LEAD_BYTES : start + _HEADER_BYTES], data[start + _HEADER_BYTES : stop]
-        if nonce[0] != _form(self._seals[0]):
-            self.other_forms.add(nonce[0])
-            return False
+    def _read_run(self, data: bytes, start: int, size: int) -> Run | None:
+        """The sound packets of one block that stand in a row. Most do, which saves parsing each."""
+        if (form := data[start + _LEAD_BYTES]) != _form(self._seals[0]):
+            self.other_forms.add(form)
+            return None
         for number in self._order:
-            if (symbol := self._seals[number].open(nonce, sealed)) is not None:
-                block, sources, index = _NONCE.unpack(nonce)
-                found.setdefault(number, []).append((block % (1 << BLOCK_BITS), sources, index, symbol))
+            if run := self._open(number, data, start, size):
                 if number != self._order[0]:
                     self._order.sort(key=number.__ne__)
-                return True
+                return run
         self.damaged += 1
-        return False
+        return None
 
-    def _note(self, sequence: int, size: int) -> None:
+    def _open(self, seal: int, data: bytes, start: int, size: int) -> Run | None:
+        open, identity = self._seals[seal].open, data[start : start + 2]
+        block = data[start + _LEAD_BYTES : start + _HEADER_BYTES - _INDEX_BYTES]
+        symbols = []
+        for at in range(start, len(data) - size + 1, size):
+            nonce = data[at + _LEAD_BYTES : at + _HEADER_BYTES]
+            if not (nonce.startswith(block) and data.startswith(identity, at)):
+                break
+            if (symbol := open(nonce, data[at + _HEADER_BYTES : at + size])) is None:
+                break
+            symbols.append((nonce[-2] << 8 | nonce[-1], symbol))
+        if not symbols:
+            return None
+        self._count_run(_PRIMARY.unpack_from(data, start + size * (len(symbols) - 1))[1], len(symbols), size)
+        id, sources, _ = _NONCE.unpack_from(data, start + _LEAD_BYTES)
+        return Run(seal, id % (1 << BLOCK_BITS), sources, symbols)
+
+    def _count_run(self, sequence: int, packets: int, size: int) -> None:
         # A longer gap is more likely to be a new pass, a repeat or a packet out of order.
-        if self.sound and (gap := (sequence - self._count - 1) % _COUNTS) < _COUNTS // 16:
+        if self.sound and (gap := (sequence - self._count - packets) % _COUNTS) < _LONGEST_GAP:
             self.skipped += gap
         self._count = sequence
-        self.sound += 1
-        self.sound_bytes += size
+        self.sound += packets
+        self.sound_bytes += packets * size
 
     @property
     def has_refused(self) -> bool:

@@ -15,7 +15,7 @@ from ...common.oneway import erasure
 from ...common.oneway.manifests import MAX_BLOCK_BYTES, Manifest, head_size, place
 from ...common.oneway.receipts import Unfinished
 from ...common.oneway.seals import Seals
-from ...common.oneway.space_packets import Deframer, Symbol
+from ...common.oneway.space_packets import Deframer, Run
 from ..station.store import Store
 from .receipts import MOST_ORDERS, make_receipt
 from .symbols import Block, SymbolStore
@@ -59,13 +59,9 @@ class Assembler:
 
     def receive(self, data: bytes, now: float, *, final: bool = True) -> None:
         """Unless `final`, the last packet may go on in the next bytes."""
-        for number, symbols in self.deframer.feed(data, final=final).items():
-            by_block: dict[int, list[Symbol]] = {}
-            for symbol in symbols:
-                by_block.setdefault(symbol[0], []).append(symbol)
-            for block, own in by_block.items():
-                if block not in self._finished:
-                    self._add(own, self._senders[number].peer, now)
+        for run in self.deframer.feed(data, final=final):
+            if run.block not in self._finished:
+                self._add(run, now)
 
     def flush(self, now: float) -> None:
         """Make all that has been heard durable, and give the store what is known of unfinished blocks."""
@@ -105,23 +101,27 @@ class Assembler:
             self._symbols, self._store.id, self._store.orders(most=MOST_ORDERS), seals, milliseconds
         )
 
-    def _add(self, symbols: list[Symbol], sender: bytes, now: float) -> None:
-        id, sources, _, first = symbols[0]
+    def _add(self, run: Run, now: float) -> None:
+        sender, id, sources, size = (
+            self._senders[run.seal].peer,
+            run.block,
+            run.sources,
+            len(run.symbols[0][1]),
+        )
         if not (block := self._blocks.pop(id, None)):
             if self._symbols.hear_finished(id):
                 return self._finished.add(id)
-            if not 0 < sources <= min(erasure.MAX_SOURCES, MAX_BLOCK_BYTES // len(first)) or len(first) % 2:
+            if not 0 < sources <= min(erasure.MAX_SOURCES, MAX_BLOCK_BYTES // size) or size % 2:
                 return None
-            block = Block(id, sender, sources, len(first))
+            block = Block(id, sender, sources, size)
             self._symbols.load(block)
             self.unfinished.add(id)
             self._make_room(now)
-        self._blocks[id], count = block, erasure.symbol_count(block.sources, block.symbol_size)
-        if sender == block.sender and len(block.symbols) < block.sources:
-            for _, sources, index, data in symbols:
-                if sources == block.sources and index < count and len(data) == block.symbol_size:
-                    block.symbols[index] = data
-            if len(block.symbols) >= block.sources:
+        self._blocks[id], count = block, erasure.symbol_count(sources, size)
+        is_same = (sender, sources, size) == (block.sender, block.sources, block.symbol_size)
+        if is_same and len(block.symbols) < sources:
+            block.symbols.update(symbol for symbol in run.symbols if symbol[0] < count)
+            if len(block.symbols) >= sources:
                 self._settle(block, now)
 
     def _make_room(self, now: float) -> None:
