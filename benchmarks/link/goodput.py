@@ -39,14 +39,14 @@ def flight_line(scene: Path, folder: Path, megabytes: float) -> Path:
     return folder / "line.hdr"
 
 
-def goodput(scene: Path, folder: Path, clocks: list[str], megabytes: float) -> None:
+def goodput(scene: Path, folder: Path, clocks: list[str], megabytes: float, rows: int) -> None:
     print("| channel | clock | packets | goodput | of what passes | of the link rate | uplink | largest |")
     print("|---|---|---|---|---|---|---|---|")
     for name, flags, share, passing in (
         ("100 Mbit/s, 5% loss, 600 ms", "--link-rate 100M --loss 0.05 --delay 0.3", 1, 0.95),
         ("10 Mbit/s, BER 1e-5, 600 ms", "--link-rate 10M --bit-error-rate 1e-5 --delay 0.3", 0.1, None),
         ("50 Mbit/s, BER 1e-5, 20 ms", "--link-rate 50M --bit-error-rate 1e-5 --delay 0.01", 0.1, None),
-    ):
+    )[:rows]:
         line = flight_line(scene, folder, share * megabytes)
         for clock in clocks:
             report = simulate(folder, clock, [line], flags)
@@ -83,12 +83,13 @@ def main() -> None:
     parser.add_argument("--clock", nargs="+", default=["simulated", "real"], choices=["simulated", "real"])
     parser.add_argument("--only", choices=["goodput", "previews"])
     parser.add_argument("--megabytes", type=float, default=500, help="of packets")
+    parser.add_argument("--rows", type=int, default=3, help="of the table of goodput, from the top")
     parser.add_argument("--scratch", type=Path, default=Path(), help="a folder for the files")
     arguments = parser.parse_args()
     scenes = [path for folder in arguments.scenes for path in sorted(folder.glob("*.hdr"))] or [sample_path()]
     with TemporaryDirectory(dir=arguments.scratch) as scratch:
         if arguments.only != "previews":
-            goodput(scenes[0], Path(scratch), arguments.clock, arguments.megabytes)
+            goodput(scenes[0], Path(scratch), arguments.clock, arguments.megabytes, arguments.rows)
         if arguments.only != "goodput":
             previews(scenes, Path(scratch), arguments.clock)
 
