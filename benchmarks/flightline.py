@@ -1,4 +1,4 @@
-"""A flight line of any length on disk, mirrored from a real scene, and the command that codes it."""
+"""A flight line of any length on disk, mirrored from a real scene."""
 
 import argparse
 import os
@@ -15,7 +15,6 @@ from cubelink.ground.export.envi import write_envi
 from cubelink.ground.export.writers import cube_files
 
 SAMPLES = 614  # as AVIRIS has
-CUBELINK = [sys.executable, "-m", "cubelink.cli"]
 
 
 def parser(description: str) -> argparse.ArgumentParser:

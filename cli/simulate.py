@@ -10,7 +10,6 @@ from typer import Argument, Exit, Option
 
 from ..common.base.units import with_prefix
 from ..common.errors import OptionError
-from ..ground.ddsr import require_extra
 from . import link, options
 from .console import describe_size, progress_bar, say, say_columns, say_json, say_table, warn
 from .status import INCOMPLETE
@@ -91,6 +90,7 @@ def simulate(
     """
     from ..common.files import Choice
     from ..common.sample import sample_path
+    from ..ground.ddsr import require_extra
     from ..ground.simulator.loading import load_scenario
     from ..onboard.ingest.sources import FileOptions
     from ..workflows.simulate import Payload, Trial

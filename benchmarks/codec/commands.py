@@ -15,7 +15,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.flightline import CUBELINK, SAMPLES, parser, scenes, write_flight_line
+from benchmarks.flightline import SAMPLES, parser, scenes, write_flight_line
+from cubelink.common.base.readiness import CUBELINK
 from cubelink.common.files import open_scene
 from cubelink.ground import decode
 from cubelink.onboard import encode

@@ -5,7 +5,8 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.flightline import CUBELINK, parser, scenes, write_flight_line
+from benchmarks.flightline import parser, scenes, write_flight_line
+from cubelink.common.base.readiness import CUBELINK
 from cubelink.workflows.bench.processes import peak_memory
 
 MODES = {"lossless": [], "rate 0.5": ["--rate", "0.5"], "max error 4": ["--max-error", "4"]}

@@ -13,7 +13,7 @@ from benchmarks.codec.cubes import heading, read_cube, row, snr_of
 from benchmarks.codec.plume import Plume
 from benchmarks.codec.pushbroom import record
 from benchmarks.codec.standards import bits_at_bound, peer_figure
-from benchmarks.flightline import CUBELINK
+from cubelink.common.base.readiness import CUBELINK
 from cubelink.common.files import open_scene
 from cubelink.ground import decode
 from cubelink.onboard import encode

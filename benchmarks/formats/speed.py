@@ -14,11 +14,11 @@ import rasterio
 
 from benchmarks.flightline import parser, scenes, write_flight_line
 from benchmarks.formats.samples import FORMATS
-from benchmarks.rounds import best_of
 from cubelink.common.files import open_scene
 from cubelink.ground import decode
 from cubelink.onboard import Settings, encode
 from cubelink.onboard.files import encode_file
+from cubelink.workflows.bench.timing import best_of
 
 
 def measure(source: Path, read: Callable[[Path], object], cube: np.ndarray, threads: int, rounds: int) -> str:

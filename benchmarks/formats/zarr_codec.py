@@ -14,9 +14,9 @@ import zarr
 from zarr.codecs import BloscCodec
 from zarr.codecs.numcodecs import PCodec
 
-from benchmarks.rounds import best_of
 from cubelink.common.files import open_scene
 from cubelink.common.sample import sample_path
+from cubelink.workflows.bench.timing import best_of
 
 SIDE = 128
 ORDERS = {"bip": (0, 1, 2), "bsq": (2, 0, 1)}

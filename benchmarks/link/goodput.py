@@ -11,7 +11,8 @@ from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.flightline import CUBELINK, SAMPLES, write_flight_line
+from benchmarks.flightline import SAMPLES, write_flight_line
+from cubelink.common.base.readiness import CUBELINK
 from cubelink.common.files import open_scene
 from cubelink.common.sample import sample_path
 from cubelink.onboard import encode

@@ -5,8 +5,7 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from benchmarks.flightline import CUBELINK
-from cubelink.common.base.readiness import start_reporting
+from cubelink.common.base.readiness import CUBELINK, start_reporting
 
 
 @contextmanager

@@ -15,9 +15,9 @@ import xarray as xr
 from distributed import Client, LocalCluster
 
 from benchmarks.flightline import parser, scenes, write_flight_line
-from benchmarks.rounds import best_of
 from cubelink.ground import Stream, decode
 from cubelink.onboard.files import encode_file
+from cubelink.workflows.bench.timing import best_of
 
 LINES, READ_LINES = 5120, 16
 

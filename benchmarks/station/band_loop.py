@@ -7,11 +7,11 @@ import dask
 import xarray as xr
 
 from benchmarks.flightline import parser, scenes, write_flight_line
-from benchmarks.rounds import best_of
 from cubelink.common.fidelity import Fidelity
 from cubelink.ground import decode
 from cubelink.onboard import Settings
 from cubelink.onboard.files import encode_file
+from cubelink.workflows.bench.timing import best_of
 
 LINES, BANDS = 512, 10
 CODINGS = {"lossless": Settings(), "rate 1": Settings(Fidelity.of(rate=1))}

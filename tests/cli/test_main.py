@@ -13,6 +13,11 @@ def test_help_and_info_load_no_numba(tmp_path, command, cube, arguments):
     assert "typer" in imports and "numba" not in imports
 
 
+def test_encode_loads_nothing_of_the_grounds(command, make_envi, cube):
+    done = command("encode", make_envi(cube), "a.clk", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "cubelink.onboard" in done.stderr and "cubelink.ground" not in done.stderr
+
+
 def test_version(command):
     assert command("--version").stdout == f"cubelink {version('cubelink')}\n"
 
