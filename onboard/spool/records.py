@@ -42,6 +42,10 @@ class SpooledPacket:
         return self.key.kind == Kind.STRIP and self.key.layer > 0
 
     @property
+    def is_thinnable(self) -> bool:
+        return self.key.kind in _OF_A_SEGMENT and self.key.layer > 0
+
+    @property
     def is_shared(self) -> bool:
         """Whether others need it: a header, model, pattern, basis or preview."""
         return not self.is_refinement and self.key.kind not in _BESIDE_THE_SAMPLES

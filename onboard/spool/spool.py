@@ -12,7 +12,7 @@ from ...common.base.buffers import Bytes
 from ...common.base.database import open_database
 from ...common.base.hashing import digest
 from ...common.base.log import log
-from ...common.container.packets import Key
+from ...common.container.packets import Key, Kind
 from ...common.errors import InputError, LinkError
 from ...common.link.messages import MAX_SCENE_BYTES, Action, Cause, Order
 from .disk import Disk
@@ -160,13 +160,14 @@ class Spool:
         return any(all(need.on_disk or need.station for need in packet.needs()) for packet in packets)
 
     def _thin_for(self, packet: SpooledPacket) -> None:
-        """Give up the refinements that would be sent last, until the packet fits or is one of them."""
-        if packet.is_refinement and packet.below and packet.below.station == NOBODY:
+        """Give up the packets that would be sent last, until the packet fits or is one of them."""
+        basis = packet.scene.by_key.get(packet.key._replace(kind=Kind.BASIS, strip=0))
+        if packet.is_thinnable and any(each and each.station == NOBODY for each in (packet.below, basis)):
             self._abandon([packet], Cause.THINNED)
         while packet.station is None and not self.disk.fits(packet.size, 0):
             layers = (layer for scene in self.scenes.values() for layer in scene.sendable.values())
-            lasts = (next((each for each in reversed(layer) if each.is_refinement), None) for layer in layers)
-            if not (candidates := [*filter(None, lasts), *[packet] * packet.is_refinement]):
+            lasts = (next((each for each in reversed(layer) if each.is_thinnable), None) for layer in layers)
+            if not (candidates := [*filter(None, lasts), *[packet] * packet.is_thinnable]):
                 return
             victim = max(candidates, key=lambda each: each.worth)
             if not victim.scene.cause:
@@ -230,7 +231,8 @@ class Spool:
         """A station holds these durably, and has said so."""
         self._assign(packets, station)
         for packet in packets:
-            self.disk.remove(packet.scene.spent(packet.key.segment) + [packet] * (not packet.is_shared))
+            is_spent = station == NOBODY or not packet.is_shared
+            self.disk.remove(packet.scene.spent(packet.key.segment) + [packet] * is_spent)
 
     def recall(self, packets: list[SpooledPacket]) -> None:
         """Their station no longer holds these. Those that have been freed will be coded again."""
