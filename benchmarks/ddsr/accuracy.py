@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.ddsr.scenes import frame_of, guide_of, read_scenes, regression, upsampled
+from benchmarks.ddsr.scenes import coverage, frame_of, guide_of, read_scenes, regression, upsampled
 from cubelink.ground.ddsr.cameras import camera_response
 from cubelink.ground.ddsr.diffusion.devices import using_threads
 from cubelink.ground.ddsr.encodings import LINEAR
@@ -51,7 +51,7 @@ def honesty(test, frames, response, estimates):
         misfit, fault = (rms(each @ response.T - frame.values()) for each in (estimate, cube))
         print(
             f"  from the frame: estimate {misfit:.4f}, truth {fault:.4f};"
-            f" error over spread {rms(estimate - cube) / rms(spread):.1f}"
+            f" {coverage(cube, estimate, spread):.1%} within two spreads"
         )
 
 
@@ -62,8 +62,12 @@ def guided(name, test, frames, response):
         half, values = len(cube) // 2, frame.values()
         rows["regression"].append(regression([(values[:half], cube[:half])])(values[half:]))
         guide = guide_of(cube[:half], frame, response)
-        for row, network in (("Gaussian prior", False), ("network", True)):
-            rows[row].append(upsampled(frame, response, guide, network=network)[half:] / 65535)
+        rows["Gaussian prior"].append(upsampled(frame, response, guide, network=False)[half:] / 65535)
+        estimate, spread = (
+            each[half:] / 65535 for each in Reconstruction(frame, response, LINEAR, guide).read()
+        )
+        rows["network"].append(estimate)
+        print(f"  {coverage(cube[half:], estimate, spread):.1%} within two spreads")
     base, _, ours = (show(row, [cube[len(cube) // 2 :] for cube in test], rows[row]) for row in rows)
     print(f"  gain {ours - base:+.2f} dB")
 

@@ -47,3 +47,13 @@ def regression(pairs):
     spectra = np.concatenate([spectra.reshape(-1, len(WAVELENGTHS)) for _, spectra in pairs])
     weights = np.linalg.lstsq(colours, spectra)[0]
     return lambda colours: lifted(colours) @ weights
+
+
+def as_visible(cube, fields=None):
+    return Visible(Scene(cube, fields or {"wavelength": braced(WAVELENGTHS)}))
+
+
+def coverage(truth, estimate, spread):
+    """The share of the true values that lie within two spreads."""
+    known = ~np.isnan(spread)
+    return np.mean(np.abs(estimate - truth)[known] <= 2 * spread[known, None])

@@ -34,7 +34,9 @@ _DETAIL_SIZES = np.array([0.7] + [1.3] * (BANDS - 1))
 _DETAIL_EFFORT = 2  # times the steps: two measurements take longer to reconcile
 _MOST_LIGHT = 300  # times the frame's brightest: a band that has more has diverged
 # The spread's terms, fitted so that 95% of the training scenes' values lie within two spreads.
-_SCATTER_GAIN = 5.0  # on the variance of the samples' colours, which a walk of few steps understates
+_SCATTER_GAIN = 3.4  # on the variance of the samples' colours, which a walk of few steps understates
+_MEASURED_GAIN = 2.0  # the same where a coarser cube binds them
+_CONTRAST_POWER = 0.25  # of local contrast in that variance: the samples differ too little at edges
 _SCATTER_REACH = 2.0  # pixels, over which that is averaged, since two samples tell little
 _UNSEEN_SHARE = 0.1  # of a spectrum, by which it is wrong where no guide has its colour
 _GUIDE_GAIN = 1.3  # on the variance that a guide leaves among its own spectra
@@ -87,6 +89,8 @@ class Reconstruction:
         self.prior = prior.reduced(self.preset.channels, response)
         self._whitening = prior.whitening() @ prior.whitening().T @ self.prior.basis
         self._gain = self.prior.basis @ np.linalg.pinv(response @ self.prior.basis)  # of spectrum on colour
+        # Lengths in these three coordinates are RMS values of the change of spectrum that a colour brings.
+        self._seen = (np.linalg.qr(self._gain).R @ response).T / np.sqrt(BANDS)
 
     def tiles(self) -> Iterator[list[Window]]:
         """Row by row. With their margins they start where blocks of the JPEG do."""
@@ -127,6 +131,11 @@ class Reconstruction:
         values = self.frame.values(*slices(window))
         footprints, measured = self._cube_under(window)
         cube, scatter = self._sampled(window, values, footprints, measured)
+        colours = cube @ self._seen
+        contrast = np.square(colours - gaussian_filter(colours, 1, axes=(0, 1))).sum(axis=2)
+        scatter, contrast = (gaussian_filter(each, _SCATTER_REACH) for each in (scatter, contrast))
+        gain = _MEASURED_GAIN if guide and guide.is_coarser else _SCATTER_GAIN
+        seen = gain * scatter ** (1 - _CONTRAST_POWER) * contrast**_CONTRAST_POWER
         unseen = _UNSEEN_SHARE**2 * np.square(cube).mean(axis=2)
         if guide:
             cube, unseen = self._rest(cube, unseen / _GUIDE_GAIN)
@@ -134,7 +143,7 @@ class Reconstruction:
             unseen = _GUIDE_GAIN * unseen + misfit
         if footprints:
             cube += footprints.back_project(measured - footprints.average(cube))
-        return Estimate(cube, np.sqrt(_SCATTER_GAIN * gaussian_filter(scatter, _SCATTER_REACH) + unseen))
+        return Estimate(cube, np.sqrt(seen + unseen))
 
     def _colours(self) -> Moments:
         step = int(np.sqrt(np.prod(self.frame.shape) / _SURVEY_PIXELS)) + 1
@@ -183,12 +192,8 @@ class Reconstruction:
             ((measured - self.prior.mean) @ self._whitening).astype(np.float32) if footprints else measured
         )
         by_cube = CubeRelated(footprints, components) if footprints else None
-        times, (count, response) = (
-            timesteps(self.steps, self.sampling.crowding),
-            (self.prior.basis.shape[1], self.degradation.response),
-        )
-        # Lengths in these three coordinates are those of the change of spectrum that a colour brings.
-        seen = (np.linalg.qr(self._gain).R @ response @ self.prior.basis).T / np.sqrt(BANDS)
+        times, count = timesteps(self.steps, self.sampling.crowding), self.prior.basis.shape[1]
+        seen = self.prior.basis.T @ self._seen
         total, squares = np.zeros((*map(len, window), count)), np.zeros([*map(len, window)])
         for pair in range(self.samples // 2):
             noises = mirrored_noises(self.sampling.seed, pair, count, high, wide, device)

@@ -6,11 +6,11 @@ A search by cross-correlation gives candidates, and least squares refines them.
 
 import cmath
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 from scipy.optimize import approx_fprime, least_squares
 
 from ...common.camera.curves import Array
@@ -19,13 +19,11 @@ from ...common.errors import InputError
 from .encodings import Encoding
 from .frames import Frame
 from .imaging.correlation import Likeness, best_shift, detail, normalised
-from .imaging.footprints import Window, slices
+from .imaging.summed_areas import SummedAreas
 from .imaging.visible import Visible
 
 MIN_OVERLAP = 64  # of the cube's pixels
 REACH = 512  # of the cube's pixels around the first guess, beyond which nothing is read
-_TABLE_CELLS = 1 << 22  # a larger image is reduced
-_STRIP_PIXELS = 1 << 16
 _SEARCH_CELLS = 32  # across the smaller image: few, so that the steps below move its edge by half a cell
 _SCALES = np.geomspace(LEAST_SCALE, MOST_SCALE, 37)
 _ROTATIONS = np.linspace(-MOST_ROTATION, MOST_ROTATION, 13)[1::2]
@@ -37,78 +35,13 @@ _WIDENING = 4  # of the part that is fitted, at a time: a fit to a small part is
 # A footprint's side is fitted too, or a blurred cube would be drawn to half pixels, where the frame is too.
 _BLURS = (0.5, 8.0)
 _SLOPE_STEP = 0.01  # of a cell
-# Significance is in deviations of chance. A search tries some ten million placements, and a guess is one.
-_SEARCHED_SIGNIFICANCE, _GUESSED_SIGNIFICANCE = 8.0, 4.5
+# Significance is in deviations of chance. A search tries some ten million placements, and a guess a few.
+_SEARCHED_SIGNIFICANCE, _GUESSED_SIGNIFICANCE = 8.0, 5.5
 _LEAST_CORRELATION = 0.5
 _SURE_CORRELATION = 0.85  # which ends the search
+_MOST_DOUBT = 1.0  # of the frame's pixels, at the edge of the overlap
 _SNAP_PIXELS = 0.1  # of the frame: a plain placement that is so near is the true one
 _SNAP_EVIDENCE = 20.0  # chi-square that four fitted numbers gain by chance less than once in a thousand times
-
-
-class _Table:
-    """An image's mean over any upright square, from its summed areas. Places are lines + samples j."""
-
-    def __init__(self, read: Callable[[slice, slice], np.ndarray], window: Window, is_striped: bool) -> None:
-        lines, samples = window
-        self.cell = cell = math.ceil(math.sqrt(len(lines) * len(samples) / _TABLE_CELLS))
-        height = cell * math.ceil(_STRIP_PIXELS / (cell * len(samples)))
-        strips = (read(*slices((lines[top : top + height], samples))) for top in range(0, len(lines), height))
-        image = np.concatenate([_reduced(strip, cell) for strip in strips])
-        known = ~np.isnan(image)
-        self.count = int(known.sum()) * cell**2
-        self._origin = complex(lines.start, samples.start)
-        rows, columns = (np.flatnonzero(known.any(axis=axis)) for axis in (1, 0))
-        if self.count:
-            self.first = self._origin + cell * complex(rows[0], columns[0])
-            self.last = self._origin + cell * complex(rows[-1] + 1, columns[-1] + 1)
-            image -= _stripes(image) if is_striped else 0
-            image -= image[known].mean()
-        self._sums = [
-            np.pad(each, (1, 0)).cumsum(0).cumsum(1) for each in (np.nan_to_num(image), 1.0 * known)
-        ]
-
-    def means(self, centres: np.ndarray, side: float, least: float = 0.9) -> np.ndarray:
-        """NaN where less than the share `least` of a square is known."""
-        side /= self.cell
-        corners = np.array([1 + 1j, -1 - 1j, 1 - 1j, -1 + 1j])[:, None, None] * side / 2
-        at = (centres - self._origin) / self.cell + corners
-        total, area = (
-            np.tensordot(
-                [1, 1, -1, -1], ndimage.map_coordinates(sums, [at.real, at.imag], None, 1, "nearest"), 1
-            )
-            for sums in self._sums
-        )
-        return np.divide(total, area, out=np.full(area.shape, np.nan), where=area >= least * side**2)
-
-    def grid(self, near: complex, side: float, cells: float) -> np.ndarray:
-        """The centres of at most so many squares a side, within the image and as near a place as can be."""
-        axes = []
-        for part in (np.real, np.imag):
-            first, last = part(self.first), part(self.last)
-            count = int(np.clip((last - first) / side, 1, cells))
-            start = max(min(round(part(near) - count * side / 2), last - count * side), first)
-            axes.append(start + side * (np.arange(count) + 0.5))
-        return axes[0][:, None] + 1j * axes[1]
-
-    @property
-    def centre(self) -> complex:
-        return (self.first + self.last) / 2
-
-    @property
-    def width(self) -> float:
-        """Of its shorter side."""
-        return min((self.last - self.first).real, (self.last - self.first).imag)
-
-
-def _reduced(image: np.ndarray, cell: int) -> np.ndarray:
-    padded = np.pad(image, [(0, -size % cell) for size in image.shape], constant_values=np.nan)
-    return padded.reshape(len(padded) // cell, cell, -1, cell).mean(axis=(1, 3), dtype=np.float64)
-
-
-def _stripes(image: np.ndarray) -> np.ndarray:
-    """What a pushbroom's detector adds to each sample of every line."""
-    beside = ndimage.median_filter(image, (1, 5), mode="mirror")
-    return np.ma.median(np.ma.masked_invalid(image - beside), axis=0).filled(0)
 
 
 @dataclass(frozen=True)
@@ -143,7 +76,18 @@ def register(
             f" The two must share at least {MIN_OVERLAP} of the cube's pixels, with some detail. If they do,"
             " give a nearer --offset and --scale."
         )
-    return pair.snapped(max(matches, key=lambda match: match.likeness.significance))
+    best = max(matches, key=lambda match: match.likeness.significance)
+    if (found := pair.snapped(best)) != guess and (doubt := pair.doubt(best)) > _MOST_DOUBT:
+        raise InputError(
+            f"no close match with the frame was found: the best, at {found}, may be {doubt:.1f} of its pixels"
+            " off. The cube has too little detail."
+        )
+    return found
+
+
+class _Fit(NamedTuple):
+    placement: Placement
+    doubt: float = math.inf  # in the frame's pixels, if the images had but one independent pixel
 
 
 class _Pair:
@@ -166,17 +110,17 @@ class _Pair:
                 f" {cube.shape[0]:,} lines of {cube.shape[1]:,} samples"
             )
         self._guess = guess
-        self._cube = _Table(
-            lambda *part: cube.read(*part) @ response.mean(axis=0), (under[0], under[1]), True
+        self._cube = SummedAreas(
+            lambda *part: cube.read(*part) @ response.mean(axis=0), (under[0], under[1]), is_striped=True
         )
-        self._frame = _Table(frame_light, (over[0], over[1]), False)
+        self._frame = SummedAreas(frame_light, (over[0], over[1]), is_striped=False)
         if min(self._cube.count, self._frame.count) < MIN_OVERLAP:
             raise InputError(f"it or the frame has fewer than {MIN_OVERLAP} pixels with data where they meet")
 
     def attempts(self) -> Iterator[list[_Match]]:
         """Ever more costly ones."""
         refined = self._refined(self._guess, self._overlap_centre(self._guess))
-        yield [self._match(self._guess, _GUESSED_SIGNIFICANCE), self._match(refined, _SEARCHED_SIGNIFICANCE)]
+        yield [self._match(self._guess, _GUESSED_SIGNIFICANCE), self._match(refined, _GUESSED_SIGNIFICANCE)]
         for span in _SPANS:
             found = [each for scale in _SCALES if (each := self._search(scale, span))]
             for _, placement, centre in sorted(found, key=lambda each: -each[0])[:_CANDIDATES]:
@@ -198,6 +142,12 @@ class _Pair:
                 return plain
         line, sample = (round(at, 4) for at in found.offset)
         return Placement((line, sample), round(found.scale, 7), round(found.rotation, 6))
+
+    def doubt(self, match: _Match) -> float:
+        """The standard error of its worst direction, in the frame's pixels."""
+        return self._fitted(match.placement, *self._overlap(match.placement)).doubt / math.sqrt(
+            match.likeness.count
+        )
 
     def _search(self, scale: float, span: int) -> tuple[float, Placement, complex] | None:
         """The score and placement of the best shift and rotation, and the place in the cube that matched.
@@ -225,21 +175,20 @@ class _Pair:
 
     def _refined(self, placement: Placement, centre: complex) -> Placement:
         """Fitted around a place in the cube, and then ever more widely."""
-        side = max(min(self._cube.width, self._frame.width / placement.scale) / _SEARCH_CELLS, 1)
+        side = round(max(min(self._cube.width, self._frame.width / placement.scale) / _SEARCH_CELLS, 1))
         extent = _PATTERN_CELLS * side
-        placement = self._fitted(placement, self._cube.grid(centre, round(side), _PATTERN_CELLS), round(side))
-        while extent * _WIDENING < max((whole := self._overlap(placement))[0].shape) * whole[1]:
+        while True:
+            placement, _ = self._fitted(placement, self._cube.grid(centre, side, extent / side), side)
             extent *= _WIDENING
-            placement = self._fitted(
-                placement, self._cube.grid(centre, whole[1], extent / whole[1]), whole[1]
-            )
-        return self._fitted(placement, *whole)
+            whole, side = self._overlap(placement)
+            if extent >= max(whole.shape) * side:
+                return self._fitted(placement, whole, side).placement
 
-    def _fitted(self, start: Placement, grid: np.ndarray, side: int) -> Placement:
+    def _fitted(self, start: Placement, grid: np.ndarray, side: int) -> _Fit:
         target = self._cube.means(grid, side)
         known = ~np.isnan(target + self._frame_means(start, grid, side))
         if known.sum() < MIN_OVERLAP:
-            return start
+            return _Fit(start)
         centre, wanted = grid[known].mean(), detail(target, known)[known]
         radius, spread = np.abs(grid[known] - centre).max(), wanted.std() or 1
 
@@ -265,7 +214,9 @@ class _Pair:
             max_nfev=12,
         )
         is_in_range = 0.9 * LEAST_SCALE < moved(fit.x).scale < 1.1 * MOST_SCALE
-        return moved(fit.x) if is_in_range else start
+        weakest = np.linalg.svd(fit.jac[:, :4], compute_uv=False)[-1]
+        doubt = np.linalg.norm(fit.fun) / max(weakest, 1e-9) * side * start.scale
+        return _Fit(moved(fit.x), float(doubt)) if is_in_range else _Fit(start)
 
     def _match(self, placement: Placement, needed: float) -> _Match:
         """A lossy cube may have kept only its coarser detail, so that is tried too."""

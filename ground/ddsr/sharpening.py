@@ -26,7 +26,7 @@ _CAUTION = 0.25  # the power of the share that the colours explain of a band, wi
 _SMOOTH_RATIO = (
     0.7  # of squared differences at one pixel and at two, below which a band is smooth; noise has 1
 )
-_MISSED_GAIN = 2.0  # variance within footprints, over that of the cube's finest detail, for each octave
+_MISSED_GAIN = 1.5  # variance within footprints, over that of the cube's finest detail, for each octave
 _MISSED_REACH = 2.0  # of the cube's pixels, over which that is averaged
 
 
