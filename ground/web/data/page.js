@@ -17,7 +17,7 @@ function linkRow(link, _, links) {
   const tiles = [
     [links.length > 1 ? link.station : "Link", link.state, link.trouble],
     ["Rate", amount(link.rate, "bit/s"), `${amount(link.received_bytes, "B")} received`],
-    ["Losses", percent(lost, link.polls_sent), `of ${count(link.polls_sent, "poll")}; ${link.damaged_messages} damaged`],
+    ["Losses", percent(lost, link.polls_sent), `of ${link.polls_sent.toLocaleString("en")} counted; ${link.damaged_messages} damaged`],
     ["Retransmitted", amount(link.resent_bytes, "B"), ""],
     ["Waiting onboard", link.polls_heard ? amount(link.onboard_bytes, "B") : "unknown",
       link.polls_heard ? `${count(link.onboard_scenes, "scene")} in the spool` : ""],
