@@ -18,7 +18,7 @@ class Curve(msgspec.Struct):
     axis_label: str
     breaks: list[int]
     values: list[float]  # NaN where there is no data, and none where the line has not come
-    spread: list[float] | None = None
+    spread: float | None = None  # of an estimate, over all its bands
     remark: str = ""
 
     @classmethod
@@ -38,7 +38,7 @@ def csv_of(curves: Sequence[Curve]) -> str:
     for curve in curves:
         for band, value in enumerate(curve.values):
             places = (curve.axis[band] if label == curve.axis_label else np.nan for label in labels)
-            numbers = *places, value, curve.spread[band] if curve.spread else np.nan
+            numbers = *places, value, np.nan if curve.spread is None else curve.spread
             writer.writerow([curve.kind, band, *map(_cell, numbers)])
     return text.getvalue()
 

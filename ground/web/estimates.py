@@ -60,6 +60,6 @@ class Estimate:
         axis = SpectralAxis.of(self._scene.fields, cube.shape[2])
         curve = Curve.of("estimate", line, sample, axis, as_floats(cube[line, sample], self._scene.nodata))
         header = self._header.with_suffix(".spread.hdr")
-        if header in self._allowed and (spread := self._open(header)).cube.shape == cube.shape:
-            curve.spread = as_floats(spread.cube[line, sample], spread.nodata).tolist()
+        if header in self._allowed and (spread := self._open(header)).cube.shape == (*cube.shape[:2], 1):
+            (curve.spread,) = as_floats(spread.cube[line, sample], spread.nodata).tolist()
         return curve

@@ -71,7 +71,7 @@ function tableOf({ axis, breaks, values, spread }) {
     const place = Math.max(axis[band], last + 1e-9 * (Math.abs(axis[band]) || 1));
     const isGap = at && Math.abs(band - order[at - 1]) === 1 && breaks.includes(Math.max(band, order[at - 1]));
     if (isGap) rows.push([(last + place) / 2, null, null, null]);
-    const bar = (sign) => (values[band] === null || !spread ? null : values[band] + sign * ERROR_BAR * spread[band]);
+    const bar = (sign) => (values[band] === null || !spread ? null : values[band] + sign * ERROR_BAR * spread);
     rows.push([place, values[band], bar(1), bar(-1)]);
   });
   return (spread ? [0, 1, 2, 3] : [0, 1]).map((column) => rows.map((row) => row[column]));

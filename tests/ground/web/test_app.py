@@ -56,8 +56,9 @@ def test_a_sharpened_frame_lies_on_its_scene(client, out, make_envi, cube):
     encode_file(make_envi(cube, fields=units), out / "a.clk")
     place = "cubelink offset = {10.5, 2}\ncubelink scale = 4\ncubelink mode = estimate, sharpened by a frame"
     fine = np.arange(40 * 30 * 6, dtype="<f4").reshape(40, 30, 6)
-    for name in ("10", "2", "2.spread"):
+    for name in ("10", "2"):
         make_envi(fine, f"out/frames/a.frame-{name}", fields=units + place)
+    make_envi(fine[..., :1], "out/frames/a.frame-2.spread")
     estimates = client.get("/scene?scene=a").json["estimates"]
     assert [(each["number"], each["is_sharpened"]) for each in estimates] == [(2, True), (10, True)]
     query = "scene=a&file=frames/a.frame-2.hdr&line=12&sample=5"
@@ -66,7 +67,7 @@ def test_a_sharpened_frame_lies_on_its_scene(client, out, make_envi, cube):
         assert [(curve["line"], curve["sample"]) for curve in curves] == pixels
     rows = client.get(f"/spectrum.csv?{query}").text.splitlines()
     assert rows[:2] == ["spectrum,band,units =A1,value,spread", f"measured,0,1,{cube[12, 5, 0]},"]
-    assert rows[-1] == "estimate,5,7,1529,1529"
+    assert rows[-1] == "estimate,5,7,1529,1524"
 
 
 @pytest.mark.parametrize("typed", ["O'Hare", "fire (north)", "Zurich", "ZÜRICH ", "zu\u0308rich"])
