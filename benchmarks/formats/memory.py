@@ -4,16 +4,18 @@ The cube is synthetic: Indian Pines mirrored to that size, as float32 with noise
 """
 
 import argparse
+import subprocess
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.codec.memory import peak_megabytes
 from benchmarks.formats.samples import FORMATS
+from cubelink.common.base.readiness import CUBELINK
 from cubelink.common.files import open_scene
 from cubelink.common.sample import sample_path
+from cubelink.workflows.bench.processes import peak_memory
 
 SAMPLES, BANDS = 1280, 328
 MODES = {"lossless": [], "rate 1": ["--rate", "1"]}
@@ -25,6 +27,16 @@ def wide_cube(lines: int) -> np.ndarray:
     cube = np.pad(tile, [(0, each) for each in missing], "symmetric")
     cube += np.random.default_rng(0).random(cube.shape, np.float32)
     return np.ascontiguousarray(cube / 1e4)
+
+
+def peak_megabytes(words: list[str], folder: Path) -> float:
+    with subprocess.Popen(
+        [*CUBELINK, *words], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        (peak,) = peak_memory([process])
+        if process.wait():
+            raise SystemExit(process.stderr.read().decode())
+    return peak / 1e6
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ Each peer is given the best of several settings and orders of the axes, for each
 import argparse
 import warnings
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numcodecs.blosc
@@ -35,7 +36,12 @@ def write(cube: np.ndarray, order: str, options: dict) -> tuple[zarr.Array, int]
     axes, store = ORDERS[order], {}
     chunks = [(SIDE, SIDE, cube.shape[2])[axis] for axis in axes]
     options = {key: value() if isinstance(value, partial) else value for key, value in options.items()}
-    array = zarr.create_array(store, data=cube.transpose(axes), chunks=chunks, **options)
+    array = zarr.create_array(
+        store, shape=cube.transpose(axes).shape, dtype=cube.dtype, chunks=chunks, **options
+    )
+    for line, sample in product(range(0, len(cube), SIDE), range(0, cube.shape[1], SIDE)):
+        box = slice(line, line + SIDE), slice(sample, sample + SIDE), slice(None)
+        array[tuple(box[axis] for axis in axes)] = cube[box].transpose(axes).copy()  # pcodec takes no view
     return array, sum(len(chunk) for key, chunk in store.items() if key.startswith("c/"))
 
 

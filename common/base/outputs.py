@@ -159,3 +159,13 @@ def drop_cache(path: Path, stop: int = 0) -> None:
     if hasattr(os, "posix_fadvise"):
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, stop, os.POSIX_FADV_DONTNEED)
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """The system's error for a failed write, such as a full disk, names no file. Give it this one."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import zarr
@@ -60,3 +62,10 @@ def test_a_wrong_configuration_is_refused_at_once(cube, wrong):
 def test_so_is_a_type_that_cannot_be_coded(cube):
     with pytest.raises(InputError, match="int64"):
         create({}, cube.astype("i8"))
+
+
+def test_the_example_of_the_manual(tmp_path, monkeypatch, cube):
+    page = (Path(__file__).parents[2] / "docs" / "zarr.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec(page.split("```")[1].removeprefix("python"), {"cube": cube})
+    assert np.abs(zarr.open_array("pines.zarr")[:].astype(int) - cube).max() == 4
