@@ -108,7 +108,7 @@ class Station:
         cause = error.__cause__ if isinstance(error.__cause__, OSError) else error  # which names no path
         peer.trouble, peer.trouble_until = reason(cause)[:200], now + _TROUBLE_SECONDS
         self._notices.warn(
-            now, "cannot store in %s, so acknowledging nothing more: %s", self.store.out, peer.trouble
+            now, "cannot store in %s, so acknowledging nothing more: %s", self.store.folder, peer.trouble
         )
 
     def _answer(self, poll: Poll) -> list[Answer]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...common.base.hashing import digest
-from ...common.base.outputs import sync_folder
+from ...common.base.outputs import sync_folder, writing_to
 from .records import SpooledPacket
 
 _RESERVE = 1 << 20  # of the disk, so that a delivery can still be recorded
@@ -79,6 +79,6 @@ class Disk:
 def sync_files(paths: Iterable[Path], folder: Path) -> None:
     """Make files durable, but for those that another thread has just freed."""
     for path in paths:
-        with suppress(FileNotFoundError), path.open("rb") as file:
+        with suppress(FileNotFoundError), writing_to(path), path.open("rb") as file:
             os.fsync(file.fileno())
     sync_folder(folder)

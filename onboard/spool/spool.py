@@ -12,6 +12,7 @@ from ...common.base.buffers import Bytes
 from ...common.base.database import open_database
 from ...common.base.hashing import digest
 from ...common.base.log import log
+from ...common.base.outputs import writing_to
 from ...common.container.packets import Key, Kind
 from ...common.errors import InputError, LinkError
 from ...common.link.messages import MAX_SCENE_BYTES, Action, Cause, Order
@@ -135,7 +136,8 @@ class Spool:
                 return True
             if not self._has_room(packet):
                 return False
-        self.disk.path(packet).write_bytes(data)
+        with writing_to(path := self.disk.path(packet)):
+            path.write_bytes(data)
         with self.lock:
             packet.checked = True
             is_wanted = packet.scene.lacks(packet) and not packet.scene.sealed
