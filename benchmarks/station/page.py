@@ -1,4 +1,4 @@
-"""A downlink on loopback with no page, and with a page that is asked for a new quicklook without a pause.
+"""A downlink on loopback with no page, and with a page that is asked for its quicklook without a pause.
 
 The time runs from starting `send` until it has exited, which it does when the station holds everything.
 """
@@ -6,7 +6,6 @@ The time runs from starting `send` until it has exited, which it does when the s
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.error import HTTPError
@@ -16,26 +15,25 @@ from benchmarks.flightline import parser, scenes, write_flight_line
 from benchmarks.link.processes import finish, running
 
 
-def quicklook(page, name, band):
-    """Whether it was drawn. It is not before the scene's header has come."""
+def quicklook(page, name):
+    """None until the scene's header has come."""
+    address = f"{page}quicklook.png?scene={name}&red=29&green=19&blue=9"
     try:
-        build_opener(ProxyHandler({})).open(
-            f"{page}quicklook.png?scene={name}&red={band}&green=0&blue=0"
-        ).close()
+        with build_opener(ProxyHandler({})).open(address) as response:
+            return response.read()
     except HTTPError:
         time.sleep(0.05)
-        return False
-    return True
+        return None
 
 
 def watch(page, sender):
-    """The quicklooks that were drawn while it sent. Each has other bands, and so has to be decoded."""
-    drawn = 0
-    for number in count():
-        was_drawn = quicklook(page, "in", number % 2)
+    """How many different quicklooks were drawn while it sent."""
+    drawn = set()
+    while True:
+        picture = quicklook(page, "in")
         if sender.returncode is not None:
-            return drawn
-        drawn += was_drawn
+            return len(drawn)
+        drawn |= {hash(picture)} if picture else set()
 
 
 def downlink(folder, is_watched):
@@ -45,7 +43,7 @@ def downlink(folder, is_watched):
         route = "--to", station.address, "--spool", folder / "spool"
         with running("send", folder / "first.hdr", *route) as sender:  # so that both processes are warm
             finish(sender)
-        while is_watched and not quicklook(station.page, "first", 0):
+        while is_watched and not quicklook(station.page, "first"):
             pass
         start = time.perf_counter()
         with running("send", folder / "in.hdr", *route) as sender:
