@@ -34,6 +34,7 @@ class Receipt(Struct, array_like=True):
     finished: list[Count]  # the steps of the blocks whose bytes are all in the store
     unfinished: list[Unfinished]
     orders: list[Order]
+    losses: list[tuple[Count, Id]]  # scenes whose stored bytes were lost, each after a rising number
 
     def __post_init__(self) -> None:
         if len(self.finished) % 2:

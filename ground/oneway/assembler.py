@@ -17,7 +17,7 @@ from ...common.oneway.receipts import Unfinished
 from ...common.oneway.seals import Seals
 from ...common.oneway.space_packets import Deframer, Run
 from ..station.store import Store
-from .receipts import MOST_ORDERS, make_receipt
+from .receipts import make_receipt
 from .symbols import Block, SymbolStore
 
 _MEMORY_BYTES = 64 << 20  # of unfinished blocks; the others wait on disk
@@ -48,6 +48,7 @@ class Assembler:
         self._symbols = SymbolStore(store.folder, store.id)
         self._blocks: dict[int, Block] = {}  # the least recently heard first
         self._finished: set[int] = set()  # of the blocks heard since the last flush
+        self._last_loss: object = []
         self._forget_lost()
 
     def close(self) -> None:
@@ -83,23 +84,25 @@ class Assembler:
         return all(held[entry].covers(start, start + size) for entry, start, size in manifest.pieces)
 
     def _forget_lost(self) -> None:
-        """On opening, a store drops the scenes whose files are gone. No receipt may call them stored."""
+        """A store drops the scenes whose files are gone. No receipt may call their blocks stored."""
+        if self._last_loss == (last_loss := self._store.losses(1)):
+            return
         lost = [block for block, _, head in self._symbols.heads(finished=True) if not self._is_stored(head)]
         for block, _, head in self._symbols.heads(finished=False):
             lost += [block] * any(
                 e.label and not self._store.saved(e.scene) for e in Manifest.unpack(head).entries
             )
         self._symbols.forget(lost)
+        self._last_loss = last_loss
 
     def receipt(self, now: float, milliseconds: int) -> bytes:
         """For the sender that was heard last. `milliseconds` count from 1970."""
         self.flush(now)
+        self._forget_lost()
         self.finish_covered()
         last = self._symbols.last_sender()
         seals = next((sender for sender in self._senders if sender.peer == last), self._senders[0])
-        return make_receipt(
-            self._symbols, self._store.id, self._store.orders(most=MOST_ORDERS), seals, milliseconds
-        )
+        return make_receipt(self._symbols, self._store, seals, milliseconds)
 
     def _add(self, run: Run, now: float) -> None:
         sender, id, sources, size = (

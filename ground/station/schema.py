@@ -19,5 +19,6 @@ ALTER TABLE scenes ADD claimed INTEGER DEFAULT 0;
 ALTER TABLE scenes ADD problem TEXT DEFAULT '';
 UPDATE scenes SET sent_as = label, claimed = 1;
 CREATE TABLE orders (issued INTEGER PRIMARY KEY, scene BLOB, action INTEGER);
+CREATE TABLE losses (number INTEGER PRIMARY KEY, scene BLOB);
 """,
 )

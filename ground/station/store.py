@@ -77,6 +77,7 @@ class Store:
             return True
         if (saved := self.saved(record.id)) and saved.state <= State.CLOSED:  # else it has just been finished
             log.warning("the store has lost its bytes of %s", record.name)
+            self._change("INSERT INTO losses (scene) VALUES (?)", record.id)
             self._delete(record.id)
         return False
 
@@ -198,6 +199,10 @@ class Store:
         unfinished = "issued > ? AND scene IN (SELECT id FROM scenes WHERE state = 0) ORDER BY issued LIMIT ?"
         rows = self._query(f"SELECT * FROM orders WHERE {unfinished}", after, most)
         return [Order(issued, scene, Action(action)) for issued, scene, action in rows]
+
+    def losses(self, most: int) -> list[tuple[int, bytes]]:
+        """The latest scenes whose bytes were lost, each after a rising number. A receipt tells of them."""
+        return self._query("SELECT number, scene FROM losses ORDER BY number DESC LIMIT ?", most)
 
     def claim_name(self, record: Record) -> None:
         """Before a scene's files are first written. Others may have taken its name since it was announced."""

@@ -5,14 +5,13 @@ from ...common.link.ranges import Ranges, from_steps
 from ...common.oneway.receipts import Receipt
 from ..spool.records import SpooledScene
 from ..spool.spool import Spool
-from .history import UNCONFIRMED, History, SentBlock
+from .history import UNCONFIRMED, Heard, History, SentBlock
 
 Part = tuple[SentBlock, Ranges | None]  # with some of its source symbols, or all
 
 
 def take_receipt(receipt: Receipt, spool: Spool, history: History) -> None:
     """What it calls stored stays true however old it is. What it calls missing counts only once."""
-    spool.obey(receipt.orders)
     finished, station = Ranges(from_steps(receipt.finished)), receipt.station
     unfinished = {state.block: state for state in receipt.unfinished}
     done = {block for block in history.blocks.values() if finished.covers(block.id, block.id + 1)}
@@ -23,8 +22,11 @@ def take_receipt(receipt: Receipt, spool: Spool, history: History) -> None:
             return
         _replace_stations(spool, history)
     parts: list[Part] = [(block, None) for block in done]
-    if receipt.issued > history.stations.get(station, -1):
-        history.note_receipt(station, receipt.issued)
+    if receipt.issued > (before := history.stations.get(station, Heard())).issued:
+        for number, scene in receipt.losses:
+            if number > before.losses and scene in spool.scenes:
+                _recall(spool.scenes[scene], station, spool, history)
+        history.note_receipt(station, Heard(receipt.issued, max(receipt.losses, default=[before.losses])[0]))
         for block in set(history.blocks.values()) - done:
             # One that was sent after the receipt had been written may well have arrived since.
             state, is_judged = unfinished.get(block.id), block.sent_at <= receipt.issued
@@ -36,6 +38,13 @@ def take_receipt(receipt: Receipt, spool: Spool, history: History) -> None:
             elif is_judged:
                 parts.append((block, Ranges(from_steps(state.stored if state else []))))
     acknowledge(parts, station, spool, history)
+
+
+def _recall(scene: SpooledScene, station: bytes, spool: Spool, history: History) -> None:
+    log.warning("the ground has lost what it held of %s, so that goes again", scene.name)
+    history.held[scene.number][station] = Ranges()
+    history.save_held(scene.number, station)
+    spool.recall([packet for packet in scene.packets if packet.station == station])
 
 
 def _replace_stations(spool: Spool, history: History) -> None:
@@ -54,7 +63,7 @@ def acknowledge(parts: list[Part], station: bytes, spool: Spool, history: Histor
         for number, start, stop in block.spans(symbols):
             history.held[number][station].add(start, stop)
         for scene_id in block.closes() if symbols is None else ():
-            spool.ledger.close_share(station, scene_id)
+            _close_share(scene_id, station, spool)
     for number in sorted(history.held.keys() & scenes.keys()):
         _deliver(scenes[number], station, spool, history)
     for block, _ in parts:
@@ -71,11 +80,16 @@ def _deliver(scene: SpooledScene, station: bytes, spool: Spool, history: History
         # One that has been freed is with another station, and is not coded again for this one.
         and all(need in held or (need.station and not need.on_disk) for need in packet.needs())
     ]
-    if new:
+    if history.held_by(station, scene.number):
         spool.ledger.open_share(station, scene.id)
-        spool.deliver(new, station)
+    spool.deliver(new, station)
     for packet in new:  # so that this does not outlast a recall
         history.held[scene.number][station].remove(packet.start, packet.stop)
     history.save_held(scene.number, station)
     if scene.sealed and len(held) == len(scene.packets):  # the station ends a whole scene by itself
-        spool.ledger.close_share(station, scene.id)
+        _close_share(scene.id, station, spool)
+
+
+def _close_share(scene: bytes, station: bytes, spool: Spool) -> None:
+    for each in (station, UNCONFIRMED):
+        spool.ledger.close_share(each, scene)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -11,7 +12,14 @@ from ...common.oneway.manifests import Manifest, place
 from ..spool.ledger import Ledger
 from ..spool.records import SpooledPacket
 
-UNCONFIRMED = b"unconfirmed"  # in place of a station's id, for what is freed without a receipt
+UNCONFIRMED = b"unconfirmed"  # in place of a station's id, for whoever may have heard a pass
+
+
+class Heard(NamedTuple):
+    """Of a station's latest receipt."""
+
+    issued: int = -1
+    losses: int = 0  # the number of its last
 
 
 class SentBlock(Struct, eq=False):
@@ -52,10 +60,9 @@ class History:
         self.held: defaultdict[int, defaultdict[bytes, Ranges]] = defaultdict(lambda: defaultdict(Ranges))
         for scene, station, steps in ledger.query("SELECT scene, station, steps FROM receipted"):
             self.held[scene][station] = Ranges(from_steps(msgspec.msgpack.decode(steps)))
-        # When each station issued its latest receipt. The one whose receipt came last stands last.
-        self.stations: dict[bytes, int] = dict(
-            ledger.query("SELECT station, issued FROM receipts ORDER BY rowid")
-        )
+        # The one whose receipt came last stands last.
+        rows = ledger.query("SELECT station, issued, losses FROM receipts ORDER BY rowid")
+        self.stations: dict[bytes, Heard] = {station: Heard(*heard) for station, *heard in rows}
 
     def held_by(self, station: bytes | None, scene: int) -> Ranges:
         return self.held[scene][station] if station and scene in self.held else Ranges()
@@ -79,7 +86,7 @@ class History:
         del self.held[scene]
         self._ledger.write("DELETE FROM receipted WHERE scene = ?", (scene,))
 
-    def note_receipt(self, station: bytes, issued: int) -> None:
+    def note_receipt(self, station: bytes, heard: Heard) -> None:
         self.stations.pop(station, None)
-        self.stations[station] = issued
-        self._ledger.write("REPLACE INTO receipts VALUES (?, ?)", (station, issued))
+        self.stations[station] = heard
+        self._ledger.write("REPLACE INTO receipts VALUES (?, ?, ?)", (station, *heard))

@@ -16,7 +16,7 @@ from ..spool.spool import Spool
 from . import blocks
 from .acknowledgements import acknowledge, take_receipt
 from .blocks import Unsent
-from .history import UNCONFIRMED, History, SentBlock
+from .history import UNCONFIRMED, Heard, History, SentBlock
 from .protection import Protection, interleave
 
 _NOT_YET = 2**63 - 1
@@ -53,7 +53,7 @@ class Transmitter:
         # Drawn anew by each run, so that no id comes twice even if the spool is put back from a copy.
         self._next_id = secrets.randbits(BLOCK_BITS - 1)
         if free_sent and UNCONFIRMED not in self._history.stations:
-            self._history.note_receipt(UNCONFIRMED, 0)
+            self._history.note_receipt(UNCONFIRMED, Heard())
         self.begin_pass()
 
     def begin_pass(self) -> None:
@@ -67,6 +67,7 @@ class Transmitter:
 
     def take_receipt(self, receipt: Receipt) -> None:
         take_receipt(receipt, self._spool, self._history)
+        self._spool.obey(receipt.orders)
         self._backlog = None
         self._retire()
         self._had_turn = {id for id, block in self._history.blocks.items() if block.rounds} & self._had_turn
@@ -173,7 +174,8 @@ class Transmitter:
         """For the stations that hold a part of a scene of which no more will come."""
         told = {scene for block in self._history.blocks.values() for scene in block.closes()}
         shares = (
-            self._spool.ledger.shares_to_close(station, _MOST_CLOSINGS) for station in self._history.stations
+            self._spool.ledger.shares_to_close(station, _MOST_CLOSINGS)
+            for station in dict.fromkeys([*self._history.stations, UNCONFIRMED])
         )
         entries = {scene: Entry(scene, None, None, shortfall) for each in shares for scene, shortfall in each}
         return [entry for scene, entry in entries.items() if scene not in told][:_MOST_CLOSINGS]
@@ -185,6 +187,8 @@ class Transmitter:
         manifest, scenes = blocks.cut_manifest(queue, room, closings, set(self._history.held), backlog)
         if not manifest.entries:  # what is left of the budget is too little
             return None
+        for entry in manifest.entries[: len(scenes) - len(closings)]:
+            spool.ledger.open_share(UNCONFIRMED, entry.scene)
         head = manifest.pack()
         sources = -(-(len(head) + sum(piece.size for piece in manifest.pieces)) // size)
         self._next_id += 1

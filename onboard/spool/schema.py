@@ -27,6 +27,6 @@ CREATE TABLE orders (
 CREATE INDEX pending ON orders (obeyed) WHERE NOT obeyed;
 CREATE TABLE blocks (id INTEGER PRIMARY KEY, block BLOB);
 CREATE TABLE receipted (scene INTEGER, station BLOB, steps BLOB, PRIMARY KEY (scene, station)) WITHOUT ROWID;
-CREATE TABLE receipts (station BLOB UNIQUE, issued INTEGER);
+CREATE TABLE receipts (station BLOB UNIQUE, issued INTEGER, losses INTEGER);
 """,
 )

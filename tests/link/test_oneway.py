@@ -5,6 +5,7 @@ import random
 import shutil
 from contextlib import ExitStack, closing
 from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from cubelink.common.oneway.seals import Seals
 from cubelink.common.oneway.space_packets import Framer
 from cubelink.ground import Stream
 from cubelink.ground.oneway.assembler import Assembler
-from cubelink.ground.oneway.receipts import MOST_ORDERS, make_receipt
+from cubelink.ground.oneway.receipts import make_receipt
 from cubelink.ground.oneway.symbols import Block, SymbolStore
 from cubelink.ground.publish.names import open_store
 from cubelink.ground.publish.publisher import Publisher
@@ -70,7 +71,7 @@ class Link:
 
 @pytest.fixture(scope="module")
 def scene(pines):
-    return pines[:, :, 20:44]
+    return np.pad(pines[:, :140, 20:24], ((0, 750), (0, 0), (0, 0)), mode="symmetric")
 
 
 @pytest.fixture
@@ -195,8 +196,11 @@ def test_a_receipt_fits_its_limit_and_has_the_latest_blocks(tmp_path):
             symbols.finish(finished := draw.getrandbits(55), b"", b"")
             state = Unfinished(draw.getrandbits(55), 20_000, [200] * 128)
             symbols.save(Block(state.block, b"", 1, 2), state)
-        orders = [Order(2**41, b"x" * 12, Action.DROP)] * MOST_ORDERS
-        data = make_receipt(symbols, b"s" * 12, orders, SEALS, 2**41)
+        orders = [Order(2**41, b"x" * 12, Action.DROP)] * 48
+        store = SimpleNamespace(
+            id=b"s" * 12, orders=lambda most: orders, losses=lambda most: [(9, b"x" * 12)] * most
+        )
+        data = make_receipt(symbols, store, SEALS, 2**41)
     receipt = Receipt.unpack(data, SEALS.receipts)
     assert len(data) <= MAX_BYTES < 4000 and receipt.orders == orders
     assert receipt.unfinished[0] == state and finished in np.cumsum(receipt.finished)

@@ -99,12 +99,14 @@ def test_the_formats_keep_their_bytes():
     assert Receipt.unpack(bytes.fromhex(GOLDEN_RECEIPT), KEYED.receipts) == RECEIPT
 
 
-RECEIPT = Receipt(b"s" * 12, 5, [7, 2], [Unfinished(9, 3, [0, 4])], [Order(1, b"x" * 12, Action.DROP)])
+RECEIPT = Receipt(
+    b"s" * 12, 5, [7, 2], [Unfinished(9, 3, [0, 4])], [Order(1, b"x" * 12, Action.DROP)], [(1, b"y" * 12)]
+)
 GOLDEN_REPAIR = ["eef1", "627d", "42ca"]
 GOLDEN_ENDS = ["1443ec2cefb64b0a", "f972c5953e622e8d"]
 GOLDEN_RECEIPT = (
-    "434c5211c0cd0e59ff2a55c68fb98f345807f7ac200405f76e725124b62e4cecda8cbe6b0e9e120e"
-    "71b2591cbd8ca988bb1c82b06426438591fc38085186366edfcc008963105858eea1bfa8"
+    "434c5211ccc7de8085d8c2187296c726c8cc78f03ade6b0788fb010ae5af113f77e413d1ca407cafe95260e63a"
+    "4010b8343394a72f652adebf47e90ea1082e71887d257234b372f0976e98211f860cf4a8a167e4a09f34ded17d64a2da"
 )
 
 
