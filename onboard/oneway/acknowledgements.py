@@ -64,13 +64,19 @@ def acknowledge(parts: list[Part], station: bytes, spool: Spool, history: Histor
             history.held[number][station].add(start, stop)
         for scene_id in block.closes() if symbols is None else ():
             _close_share(scene_id, station, spool)
+    sized = {
+        entry.scene for block, symbols in parts if symbols is None for entry in block.entries if entry.size
+    }
     for number in sorted(history.held.keys() & scenes.keys()):
-        _deliver(scenes[number], station, spool, history)
+        # A station ends by itself a scene that it has whole, once it knows its size.
+        if _deliver(scenes[number], station, spool, history) and scenes[number].id in sized:
+            _close_share(scenes[number].id, station, spool)
     for block, _ in parts:
         history.forget(block)
 
 
-def _deliver(scene: SpooledScene, station: bytes, spool: Spool, history: History) -> None:
+def _deliver(scene: SpooledScene, station: bytes, spool: Spool, history: History) -> bool:
+    """Returns whether the station holds all of the scene."""
     held = {packet for packet in scene.packets if history.holds(station, packet)}
     new = [
         packet
@@ -86,8 +92,7 @@ def _deliver(scene: SpooledScene, station: bytes, spool: Spool, history: History
     for packet in new:  # so that this does not outlast a recall
         history.held[scene.number][station].remove(packet.start, packet.stop)
     history.save_held(scene.number, station)
-    if scene.sealed and len(held) == len(scene.packets):  # the station ends a whole scene by itself
-        _close_share(scene.id, station, spool)
+    return len(held) == len(scene.packets)
 
 
 def _close_share(scene: bytes, station: bytes, spool: Spool) -> None:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from ...common.link.ranges import Ranges, from_steps, to_steps
-from ...common.oneway.manifests import Manifest, place
+from ...common.oneway.manifests import Entry, Manifest, place
 from ..spool.ledger import Ledger
 from ..spool.records import SpooledPacket
 
@@ -44,9 +44,12 @@ class SentBlock(Struct, eq=False):
         for (entry, start, size), _ in place(self.head, symbols, self.symbol_size):
             yield self.scenes[entry], start, start + size
 
+    @property
+    def entries(self) -> list[Entry]:
+        return Manifest.unpack(self.head).entries
+
     def closes(self) -> list[bytes]:
-        entries = Manifest.unpack(self.head).entries if 0 in self.scenes else []
-        return [entry.scene for entry in entries if not entry.label]
+        return [entry.scene for entry in self.entries if not entry.label] if 0 in self.scenes else []
 
 
 class History:

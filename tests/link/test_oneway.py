@@ -164,8 +164,8 @@ def test_what_a_store_has_lost_is_never_acknowledged(link, tmp_path, scene, read
     packets = link.send(receipt)
     for _ in range(3):
         packets = link.send(link.receive(packets))
-        assert not link.arrivals or (tmp_path / "out/scene.hdr").exists()
-    assert np.array_equal(read("out/scene.hdr"), scene) and link.spooled == 0
+        assert not link.arrivals or link.publications[-1].complete
+    assert np.array_equal(read(link.publications[-1].path), scene) and link.spooled == 0
 
 
 def test_a_scene_larger_than_the_spool_crosses_pass_by_pass(link, scene, read):

@@ -5,17 +5,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.io import savemat
+from sgp4.api import Satrec
+from sgp4.propagation import gstime
 
 from cubelink.common.errors import InputError, OptionError
 from cubelink.ground import decode
 from cubelink.ground.compare import compare
+from cubelink.ground.facts import describe
 from cubelink.ground.simulator.channel import Channel
 from cubelink.ground.simulator.loading import load_scenario
 from cubelink.ground.simulator.passes import Passes
-from cubelink.ground.simulator.scenario import Scenario
+from cubelink.ground.simulator.scenario import Scenario, StationKeys
 from cubelink.onboard import encode
 
 ALWAYS = Passes([(0, math.inf)])
+TLE = load_scenario("cubesat-oneway", {}).tle.splitlines()
+SITE = "[stations.a]\nlatitude = 78\nlongitude = 15"
 
 
 def carry(messages, rate=None, passes=ALWAYS, gap=0.0, **scenario):
@@ -84,6 +89,13 @@ def test_a_scenario_is_read_as_people_save_it_and_flags_override_it(tmp_path):
         ('link_rate = "10MB/s"', "bits a second"),
         ("[passes]\na = [[5, 2]]", "from 5 to 2"),
         ('[passes]\n"../a" = [[1, 2]]', "a station's name"),
+        ("[stations.a]\nlatitude = 5", "needs either a `latitude` and a `longitude`"),
+        (SITE, "needs a `tle`"),
+        (f"tle = {TLE[:1]}\n{SITE}", "two lines"),
+        (f"tle = {[TLE[0], TLE[1].replace('97.5', '97.6')]}\n{SITE}", "checksum"),
+        (f"tle = {[' '.join(line.split()) for line in TLE]}\n{SITE}", "its own columns"),
+        (f"tle = {TLE}\nstart = 2126-01-01\n{SITE}", "no orbit at the start"),
+        ("receipts = [90000]", "each must be before"),
     ],
 )
 def test_a_faulty_scenario_is_refused_with_its_cause(tmp_path, text, cause):
@@ -175,4 +187,48 @@ def test_the_scenario_in_the_manual_is_sound(tmp_path):
     page = (Path(__file__).parents[3] / "docs" / "simulator.md").read_text(encoding="utf-8")
     (tmp_path / "day.toml").write_text(page.split("```toml")[1].split("```")[0])
     assert load_scenario(str(tmp_path / "day.toml"), {}).passes["troll"] == [(30000, 30420)]
-    assert all(key in page for key in Scenario.__struct_fields__)
+    (tmp_path / "day.toml").write_text(page.split("```toml")[2].split("```")[0])
+    assert [site.link_rate for site in load_scenario(str(tmp_path / "day.toml"), {}).sites()] == [2e6, 5e5]
+    assert all(key in page for key in (*Scenario.__struct_fields__, *StationKeys.__struct_fields__))
+
+
+def test_an_orbits_passes_are_when_it_stands_above_the_least_elevation(tmp_path):
+    (tmp_path / "sat.tle").write_bytes("\r\n".join(["SAT 1", *TLE, ""]).encode())
+    (tmp_path / "day.toml").write_text(
+        f'TLE = "sat.tle"\nstart = 2026-06-22T02:00:00+02:00\n{SITE}\nMin-Elevation = 10'
+    )
+    scenario = load_scenario(str(tmp_path / "day.toml"), {})
+    passes = np.array(scenario.sites()[0].passes.until(2 * 86400))
+    assert scenario.clock == "simulated" and 15 < len(passes) < 31
+    # The same by bare SGP4, on a spherical Earth that turns by sidereal time.
+    days = 1 + np.arange(0, 2 * 86400, 20) / 86400
+    satellite = Satrec.twoline2rv(*TLE)
+    places = satellite.sgp4_array(np.full(len(days), satellite.jdsatepoch), days)[1]
+    turns = np.radians(15) + np.array([gstime(satellite.jdsatepoch + day) for day in days])
+    up = np.stack([np.cos(turns), np.sin(turns), np.full(len(days), np.tan(np.radians(78)))], 1) * np.cos(
+        np.radians(78)
+    )
+    sight = places - 6358 * up
+    elevations = np.degrees(np.arcsin((sight * up).sum(1) / np.linalg.norm(sight, axis=1)))
+    in_view = np.searchsorted(passes.ravel(), 86400 * (days - 1), "right") % 2 == 1
+    assert elevations[in_view].min() > 9 and elevations[~in_view].max() < 11
+
+
+def test_the_one_way_cubesat_reports_each_day(command, save, cube, read, tmp_path):
+    report = json.loads(
+        command("simulate", save(cube), "--scenario", "cubesat-oneway", "--out", "out", "--json").stdout
+    )
+    assert report["complete"] and np.array_equal(read("out/scene-24.hdr"), cube)
+    assert [station["uplink_bytes"] > 0 for station in report["stations"]] == [False, True]
+    days, scenes = report["days"], report["scenes"]
+    assert [day["acquired_scenes"] for day in days[:3]] == [day["previews"] for day in days[:3]] == [8, 8, 8]
+    acquired, delivered = (
+        np.sum([day[key] for day in days], 0) for key in ("acquired_bytes", "delivered_bytes")
+    )
+    assert np.array_equal(acquired, delivered) and acquired.sum() == pytest.approx(
+        24 * scenes[0]["bytes"], rel=0.05
+    )
+    assert days[0]["longest_preview_wait"] == max(
+        each["preview_at"] - each["acquired_at"] for each in scenes[:8]
+    )
+    assert scenes[0]["ratio"] == describe(tmp_path / "out/scene.clk")["ratio"]
