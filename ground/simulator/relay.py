@@ -32,10 +32,10 @@ class _Leg:
 
     def carry(self, now: float) -> None:
         for sender, data in incoming(self.onboard, _BATCH):
-            self._sender = sender.bytes
-            self.radio.send_down(now, data.bytes)
+            self._sender = sender
+            self.radio.send_down(now, data)
         for (data,) in incoming(self.ground, _BATCH):
-            self.radio.send_up(now, data.bytes)
+            self.radio.send_up(now, data)
         for data in self.radio.arrivals_down(now):
             self.ground.send(data)
         for data in self.radio.arrivals_up(now):

@@ -91,7 +91,7 @@ class OneWayDownlink:
         """Return once all that waits has been sent, or the budget is spent."""
         outlet = outlets.to_file(self._file) if self._file else outlets.to_udp(self._addresses, self._rate)
         with outlet as write:
-            sent = self._run(spool, filling, write)
+            sent = self._run(spool, filling, write, progress)
         with spool.lock:
             self._transmitter.commit(_milliseconds())
             where = self._file or " and ".join(map(str, self._addresses))
@@ -103,7 +103,9 @@ class OneWayDownlink:
             if filling.has_unread_lines:
                 raise LinkError("the pass has ended before standard input did")
 
-    def _run(self, spool: Spool, filling: Filling, write: outlets.Outlet) -> int:
+    def _run(
+        self, spool: Spool, filling: Filling, write: outlets.Outlet, progress: Callable[[float], None]
+    ) -> int:
         transmitter, sent = self._transmitter, 0
         began = idle_at = time.monotonic()
         while sent < self._budget:
@@ -118,8 +120,12 @@ class OneWayDownlink:
                     idle_at = idle_at if symbols else now
                 if is_settled and not symbols and self._ends(filling, spool):
                     break
+            expected = min(
+                1 + spool.disk.size * (1 + self._options.repair) / self._protection.symbol_size, self._budget
+            )
             for at in range(0, len(symbols), _BATCH):
                 write([framer.pack(symbols[at : at + _BATCH]) for framer in self._framers])
+                progress(len(spool.scenes) * min((sent + at) / expected, 1))
             sent += len(symbols)
             if symbols and not self._file:
                 with spool.lock:
