@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from ..common.base.buffers import Bytes
-from ..common.base.inputs import naming
+from ..common.base.inputs import naming, revision_of
 from ..common.base.outputs import atomic_outputs, check_room, check_targets
 from ..common.base.ranged import Source, StorageOptions, name_of
 from ..common.errors import IncompleteError, OptionError
 from ..common.formats.envi import Layout
-from ..common.formats.lazy import stamp_of
 from .decoder.selection import Bands, Lines, Selection
 from .decoder.stream import Stream
 from .export.fields import output_fields
@@ -131,14 +130,14 @@ class CubeOutput:
         )
         margins = self.stream.margins() if self.selection.is_whole else (b"", b"")
         product = Product(layout, fields, pieces, self.stream.header.nodata, margins)
-        stamps = {note: stamp_of(note) for note in notes}
+        revisions = {note: revision_of(note) for note in notes}
         check_targets([*notes, *paths], force=self.force, inputs=inputs)
         with atomic_outputs(paths, force=self.force, inputs=inputs) as outputs:
             if gaps:
                 gaps.write(outputs[: len(beside)], self.selection.shape, fields)
             writer_of(self.target).write(outputs[len(beside) :], product)
-        for note, stamp in stamps.items():
-            if stamp_of(note) == stamp:  # or else the writer has replaced it
+        for note, revision in revisions.items():
+            if revision_of(note) == revision:  # or else the writer has replaced it
                 note.unlink()
         if self.force and self.selection.is_whole and not gaps:
             for stale in reversed(partial_files(self.target)):

@@ -6,14 +6,13 @@ from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from ..common.base.inputs import naming
+from ..common.base.inputs import check_unchanged, naming, plain_files, revision_of
 from ..common.base.outputs import Output, atomic_outputs, write_behind
 from ..common.base.ranged import is_url
 from ..common.container.packets import Key, Packet
 from ..common.container.trailer import trailer
 from ..common.cube.scene import Scene
 from ..common.files import Choice, open_scene, scene_files
-from ..common.formats.lazy import check_unchanged, stamp_of
 from .encoder.pipeline import encode_packets
 from .settings import Settings
 
@@ -45,10 +44,10 @@ def encode_scene(
 ) -> int:
     """The same for a scene that has been opened from `source`."""
     inputs = ([] if is_url(source) else scene_files(source)) + ([settings.model] if settings.model else [])
-    stamps = list(map(stamp_of, inputs))
+    revisions = list(map(revision_of, plain_files(inputs)))
     with naming(source), atomic_outputs([Path(target)], force=force, inputs=inputs) as (output,):
         size = _write_sorted(encode_packets(scene, settings, progress), output)
-        check_unchanged(list(map(stamp_of, inputs)), stamps)
+        check_unchanged(list(map(revision_of, plain_files(inputs))), revisions)
     return size
 
 

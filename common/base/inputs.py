@@ -44,3 +44,23 @@ def read_text(path: str | Path, most: int) -> str:
     if "\0" in text.rstrip("\0"):
         raise InputError(f"{path}: this is not UTF-8 text. Save it as that, from a spreadsheet as CSV.")
     return text.rstrip("\0")
+
+
+def plain_files(paths: list[Path]) -> list[Path]:
+    """With each folder, which is a Zarr store, replaced by its files."""
+    found = (sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path] for path in paths)
+    return [file for files in found for file in files]
+
+
+def revision_of(file: Path | int) -> object:
+    """Changes when a file's content does, but not when the open file is renamed."""
+    try:
+        status = os.stat(file)
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def check_unchanged(revision: object, first: object) -> None:
+    if revision != first:
+        raise InputError("it was changed or cut while it was being read")

@@ -96,7 +96,11 @@ def _counted(value: str, count: int) -> list[str]:
         return found
     words = re.sub(r"[,;](\s|$)|;", " ", value.strip("{} \n")).split()
     is_numbers = all(re.fullmatch(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?", word) for word in words)
-    return [word.replace(",", ".") for word in words] if is_numbers and len(words) == count > 1 else []
+    may_be_thousands = {bool(re.fullmatch(r"[1-9]\d?,\d{3}", word)) for word in words if "," in word} == {
+        True
+    }
+    is_clear = is_numbers and not may_be_thousands and len(words) == count > 1
+    return [word.replace(",", ".") for word in words] if is_clear else []
 
 
 def band_items(key: str, value: str, bands: int) -> list[str]:

@@ -71,6 +71,10 @@ def _check_surplus(scene: Scene, is_lossless: bool) -> None:
     shape, dtype = scene.cube.shape, scene.cube.dtype
     size = math.prod(shape) * dtype.itemsize
     if len(scene.after) < size // max(shape):
+        if not is_lossless and scene.after.strip(b"\0"):
+            _log.warning(
+                f"only a lossless stream would keep the {len(scene.after):,} bytes after the samples"
+            )
         return
     described = len(scene.before) + size
     sizes = (

@@ -29,7 +29,7 @@ _GAP = 3  # usual spacings between two bands, across which no line is drawn
 
 
 def _plain(units: str) -> str:
-    return re.sub(r"[\s{}()\[\].]", "", units.partition(";")[0].lower())
+    return re.sub(r"[\0\s{}()\[\].]", "", units.partition(";")[0].lower())
 
 
 def _find(units: str) -> tuple[str, str, str, float, int] | None:

@@ -143,9 +143,10 @@ def _named_fields(cube: Variable, notes: list[Variable]) -> dict[str, str]:
         values = {each: each.values() for each in same}
         if len({tuple(texts_of(each)) for each in values.values()}) == 1:
             same = same[-1:]
+        nearest = cube.nearest(same)
         for each in same:
             in_group = each.name if "/" in each.name else f"global/{each.name}"
-            add_attributes(fields, {each.base if cube.nearest(same) == [each] else in_group: values[each]})
+            add_attributes(fields, {each.base if nearest == [each] else in_group: values[each]})
     return fields
 
 

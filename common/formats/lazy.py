@@ -1,13 +1,11 @@
 """A cube that is read from its file a run of lines at a time, in bounded memory."""
 
 import math
-import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from itertools import product
 from pathlib import Path
 from tempfile import SpooledTemporaryFile, gettempdir
@@ -15,10 +13,10 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..base.inputs import naming
+from ..base.inputs import check_unchanged, naming, revision_of
 from ..cube.interleave import AXES, empty_cube
 from ..cube.scene import check_dtype, check_shape
-from ..errors import InputError, OutputError
+from ..errors import OutputError
 from .choice import Axes
 from .request import Request
 from .signatures import blaming
@@ -154,8 +152,8 @@ def lazy_cube(request: Request, stored: Stored, axes: Axes, descriptor: int | No
     """It refuses to mix the samples of two versions of the file, which is at the request's path or open."""
     check_shape(*(stored.shape[axes.index(role)] for role in range(3)))
     check_dtype(stored.dtype)
-    stamp = partial(stamp_of, request.path if descriptor is None else descriptor)
-    first = stamp()
+    file = request.path if descriptor is None else descriptor
+    first = revision_of(file)
 
     @contextmanager
     def opened() -> Iterator[Read]:
@@ -164,7 +162,7 @@ def lazy_cube(request: Request, stored: Stored, axes: Axes, descriptor: int | No
                 with blaming(request.path, request.kind), stored.open() as read:
                     yield read
             finally:
-                check_unchanged(stamp(), first)
+                check_unchanged(revision_of(file), first)
 
     guarded = Stored(stored.shape, stored.dtype, opened, stored.chunks)
     return cast(np.ndarray, LazyCube(guarded, axes, request.scratch))
@@ -177,19 +175,6 @@ def unpacking(folder: str | None) -> Iterator[None]:
         yield
     except OSError as error:
         raise OutputError(f"cannot unpack the cube in {folder or gettempdir()}: {error.strerror}") from None
-
-
-def stamp_of(file: Path | int) -> object:
-    try:
-        status = os.stat(file)
-    except FileNotFoundError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-def check_unchanged(stamp: object, first: object) -> None:
-    if stamp != first:
-        raise InputError("it was changed or cut while it was being read")
 
 
 def nearest_interleave(stored: Axes) -> str:

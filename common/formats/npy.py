@@ -17,6 +17,11 @@ def read(request: Request) -> Scene:
     shape, axes = (*array.shape, 1)[:3], request.choice.order() or AXES["bip"]
     check_shape(*(shape[axes.index(role)] for role in range(3)))
     check_dtype(array.dtype)
+    size, described = request.path.stat().st_size, array.offset + array.nbytes
+    if size > described:
+        raise InputError(
+            f"it holds {size:,} bytes, but its header describes {described:,}. Were several arrays saved to it?"
+        )
     if not array.flags.c_contiguous:
         shape, axes = shape[::-1], axes[::-1]
     cube = raw_cube(request, RawArray(RawFile.open(request.path), array.offset, shape, array.dtype), axes)

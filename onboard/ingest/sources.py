@@ -13,7 +13,7 @@ import xxhash
 from msgspec import structs
 
 from ...common.base.hashing import digest
-from ...common.base.inputs import reading
+from ...common.base.inputs import plain_files, reading
 from ...common.base.text import printable
 from ...common.container.packets import VERSION
 from ...common.cube.fields import REPLACES_FIELD
@@ -148,9 +148,3 @@ def stamp_of(paths: list[Path]) -> bytes:
     with reading(paths[-1]):
         stats = map(os.stat, plain_files(paths))
         return digest(repr([(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in stats]).encode())
-
-
-def plain_files(paths: list[Path]) -> list[Path]:
-    """With each folder, which is a Zarr store, replaced by its files."""
-    found = (sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path] for path in paths)
-    return [file for files in found for file in files]

@@ -7,12 +7,12 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...common.base.inputs import reading
+from ...common.base.inputs import plain_files, reading
 from ...common.base.log import log
 from ...common.cube.scene import Scene
 from ...common.errors import CubelinkError, InputError
 from ...common.files import CUBE_SUFFIXES, scene_files
-from .sources import FileOptions, plain_files, stamp_of
+from .sources import FileOptions, stamp_of
 
 SETTLE_SECONDS = 2.0
 _COMPLAIN_SECONDS = 30.0  # and after which a cube goes without its frames, or though it looks unfinished

@@ -103,6 +103,14 @@ def test_a_bad_npy(tmp_path, array, kept, cause):
         open_scene(path)
 
 
+def test_an_npy_with_a_second_array_is_refused(tmp_path, cube):
+    with (tmp_path / "a.npy").open("wb") as file:
+        np.save(file, cube)
+        np.save(file, cube)
+    with pytest.raises(InputError, match="35,536 bytes, but its header describes 17,768"):
+        open_scene(tmp_path / "a.npy")
+
+
 @pytest.mark.parametrize(("old", "new"), [(b"}", b"("), (b"<u2", b",,2"), (b"'descr'", b"[1,2,3]")])
 def test_a_damaged_npy_header(tmp_path, cube, old, new):
     path = tmp_path / "a.npy"

@@ -41,7 +41,7 @@ def test_decimal_commas_and_other_separators(spelling):
     assert fitted({"wavelength": spelling}, bands=[2, 0])["wavelength"] == "{650.5, 450.5}"
 
 
-@pytest.mark.parametrize("spelling", ["{450, 550}", "{450,5,550,5,650,5}"])
+@pytest.mark.parametrize("spelling", ["{450, 550}", "{450,5,550,5,650,5}", "{900, 1,100, 2,200}"])
 def test_a_list_that_does_not_fit_the_bands_is_left_out(spelling, caplog):
     assert "wavelength" not in fitted({"wavelength": spelling}, bands=[1, 0])
     assert "items for 3 bands" in caplog.text
