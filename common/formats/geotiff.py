@@ -12,7 +12,18 @@ from rasterio import warp
 from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.windows import Window
 
-from ..cube.fields import OMITTED, UNITS, braced, canonical, has_classes, items, listed, lookup, number_text
+from ..cube.fields import (
+    OMITTED,
+    UNITS,
+    braced,
+    canonical,
+    has_classes,
+    items,
+    listed,
+    lookup,
+    number_text,
+    numbers_of,
+)
 from ..cube.georeference import WGS84, TiePoint, tie
 from ..cube.interleave import AXES
 from ..cube.scene import Scene
@@ -172,4 +183,5 @@ def _add_placement(fields: dict[str, str], dataset: Any) -> None:
     if dataset.rpcs:
         rpcs = dataset.rpcs.to_dict()
         numbers = [rpcs[name] for name in RPC_NUMBERS] + [n for name in RPC_POLYNOMIALS for n in rpcs[name]]
-        fields["rpc info"] = braced(map(number_text, [*numbers, 0, 0, 1]))
+        chip = (numbers_of(fields, "rpc info", 93) or [0, 0, 1])[-3:]
+        fields["rpc info"] = braced(map(number_text, [*numbers, *chip]))

@@ -20,7 +20,7 @@ def read(request: Request) -> Scene:
     size, described = request.path.stat().st_size, array.offset + array.nbytes
     if size > described:
         raise InputError(
-            f"it holds {size:,} bytes, but its header describes {described:,}. Were several arrays saved to it?"
+            f"it holds {size:,} bytes, but its header describes {described:,}. Does it hold several arrays?"
         )
     if not array.flags.c_contiguous:
         shape, axes = shape[::-1], axes[::-1]

@@ -98,7 +98,8 @@ def _placement(rest: dict[str, str]) -> dict[str, Any]:
     if numbers := numbers_of(rest, "rpc info", 93) or numbers_of(rest, "rpc info", 90):
         polynomials = {name: numbers[10 + 20 * at : 30 + 20 * at] for at, name in enumerate(RPC_POLYNOMIALS)}
         options["rpcs"] = RPC(**dict(zip(RPC_NUMBERS, numbers, strict=False)), **polynomials)
-        discard(rest, "rpc info")
+        if not any(numbers[90:92]):  # a chip's offset in its scene, which GeoTIFF's RPCs lack
+            discard(rest, "rpc info")
     return options
 
 
