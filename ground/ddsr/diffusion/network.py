@@ -39,13 +39,14 @@ class ResBlock(nn.Module):
         self.time = nn.Linear(embedding, width)
         self.second = nn.Sequential(
             _norm(preset, width),
-            nn.SiLU(),
+            nn.SiLU(inplace=True),
             nn.Dropout(preset.dropout),
             _silent(nn.Conv2d(width, width, 3, padding=1)),
         )
 
     def forward(self, features: Tensor, time: Tensor) -> Tensor:
-        return features + self.second(self.first(features) + self.time(time)[:, :, None, None])
+        # In place, since fresh memory of a tile's size costs as much as the sums do.
+        return self.second(self.first(features).add_(self.time(time)[:, :, None, None])).add_(features)
 
 
 class Attention(nn.Module):
