@@ -57,7 +57,8 @@ def send(
         int | None, Option(metavar="N", help="One way: the packets' APID. The default is 100.")
     ] = None,
     receipt: Annotated[
-        Path | None, Option(metavar="FILE", help="One way: what the ground holds, which is then freed.")
+        Path | None,
+        Option(metavar="FILE", help="What the ground holds of one-way passes, which is then freed."),
     ] = None,
     free_sent: Annotated[
         bool, Option("--free-sent", help="One way: free what has been sent, though it may not have arrived.")
@@ -144,9 +145,10 @@ def _downlink(
         raise OptionError(
             "one run sends either one way or over ZeroMQ. Run them in turn, with the same --spool."
         )
+    receipt = one_way.pop("receipt", None)
     for name in one_way:
         raise OptionError(f"--{name.replace('_', '-')} is for --to udp://HOST:PORT and --to file:PATH")
-    return ZeromqDownlink(destinations_of(addresses, key, station_keys), pace)
+    return ZeromqDownlink(destinations_of(addresses, key, station_keys), pace, receipt)
 
 
 def _sort_sources(

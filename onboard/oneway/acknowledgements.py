@@ -11,6 +11,11 @@ Part = tuple[SentBlock, Ranges | None]  # with some of its source symbols, or al
 
 
 def take_receipt(receipt: Receipt, spool: Spool, history: History) -> None:
+    _take_blocks(receipt, spool, history)
+    spool.obey(receipt.orders)  # afterwards, so that a dropped scene keeps what had arrived
+
+
+def _take_blocks(receipt: Receipt, spool: Spool, history: History) -> None:
     """What it calls stored stays true however old it is. What it calls missing counts only once."""
     finished, station = Ranges(from_steps(receipt.finished)), receipt.station
     unfinished = {state.block: state for state in receipt.unfinished}

@@ -67,7 +67,6 @@ class Transmitter:
 
     def take_receipt(self, receipt: Receipt) -> None:
         take_receipt(receipt, self._spool, self._history)
-        self._spool.obey(receipt.orders)
         self._backlog = None
         self._retire()
         self._had_turn = {id for id, block in self._history.blocks.items() if block.rounds} & self._had_turn

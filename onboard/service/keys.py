@@ -4,7 +4,8 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 from ...common.errors import OptionError
-from ...common.zeromq.keys import KeyPair, read_key_pair, read_public_key
+from ...common.oneway.seals import Seals
+from ...common.zeromq.keys import KeyPair, raw_key, read_key_pair, read_public_key
 
 
 def keys_of(
@@ -28,3 +29,7 @@ def check_keys(address: object, is_local: bool, pair: KeyPair | None, station_ke
             f"{address} is not on loopback, so it needs keys: make them with `cubelink keygen`,"
             " and give --key and --station-key"
         )
+
+
+def seals_of(pair: KeyPair | None, station_key: bytes | None) -> Seals:
+    return Seals.agree(raw_key(pair.secret), raw_key(station_key)) if pair and station_key else Seals()

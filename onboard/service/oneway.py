@@ -9,22 +9,21 @@ from pathlib import Path
 from ...common.base.log import log
 from ...common.errors import LinkError, OptionError
 from ...common.oneway.endpoints import UdpAddress, file_of
-from ...common.oneway.receipts import MAX_BYTES, Receipt
-from ...common.oneway.seals import Seals
 from ...common.oneway.space_packets import DEFAULT_APID, DEFAULT_SIZE, Framer
-from ...common.zeromq.keys import raw_key
 from ..oneway.protection import DEFAULT_REPAIR, Protection
 from ..oneway.transmitter import Transmitter
 from ..spool.records import Arrival
 from ..spool.spool import Spool
 from . import outlets
 from .filling import Filling
-from .keys import check_keys, keys_of
+from .keys import check_keys, keys_of, seals_of
+from .receipts import ReceiptFile
 
 DEFAULT_RATE = 100e6  # bits a second over UDP, where nothing else would hold the sender back
 _LEAST_PACKETS = 16  # in a budget
 _BATCH = 256  # packets
 _NAP_SECONDS = 0.02
+_NAP_RATIO = 10  # times as long as it took to find nothing, so that a large spool leaves the encoder its time
 # How long the encoder may go on before what it has made is sent, in a block that is smaller and so weaker.
 _FILES_LINGER_SECONDS, _LIVE_LINGER_SECONDS = 10.0, 1.0
 _WATCH_SECONDS = 3.5  # in which a watched folder's files are seen to be whole
@@ -54,11 +53,8 @@ class OneWayDownlink:
         pair, publics = keys_of(self._addresses or [self._file], key, station_keys)
         remote = next((address for address in self._addresses if not address.is_local), None)
         check_keys(remote, remote is None, pair, publics[0])
-        self._seals = [
-            Seals.agree(raw_key(pair.secret), raw_key(public)) if pair and public else Seals()
-            for public in publics
-        ]
-        self._framers = [Framer(each.packets, options.apid, options.packet_size) for each in self._seals]
+        seals = [seals_of(pair, public) for public in publics]
+        self._framers = [Framer(each.packets, options.apid, options.packet_size) for each in seals]
         size, self._rate = self._framers[0].size, options.rate or DEFAULT_RATE
         self._budget = math.inf if options.budget is None else options.budget // size
         if self._budget < _LEAST_PACKETS:
@@ -67,7 +63,7 @@ class OneWayDownlink:
             )
         symbol_rate = math.inf if self._file else self._rate / 8 / size
         self._protection = Protection(self._framers[0].symbol_size, options.repair, symbol_rate)
-        self._receipt: bytes | None = None
+        self._receipt = ReceiptFile(options.receipt, seals) if options.receipt else None
         if self._file:
             outlets.check_file(self._file, may_replace=not options.free_sent)
 
@@ -118,7 +114,7 @@ class OneWayDownlink:
                 if is_settled or self._may_go_ahead(filling, now - idle_at):
                     symbols = transmitter.next_symbols(self._budget - sent)
                     idle_at = idle_at if symbols else now
-                if is_settled and not symbols and self._ends(filling, spool):
+                if is_settled and not symbols and self._ends(filling, self._budget - sent):
                     break
             expected = min(
                 1 + spool.disk.size * (1 + self._options.repair) / self._protection.symbol_size, self._budget
@@ -131,7 +127,7 @@ class OneWayDownlink:
                 with spool.lock:
                     transmitter.commit(_milliseconds())
                 idle_at = time.monotonic()
-            time.sleep(0 if symbols else _NAP_SECONDS)
+            time.sleep(0 if symbols else max(_NAP_SECONDS, _NAP_RATIO * (time.monotonic() - now)))
         return sent
 
     def _is_settled(self, filling: Filling, seconds: float) -> bool:
@@ -149,29 +145,14 @@ class OneWayDownlink:
         linger = _LIVE_LINGER_SECONDS if filling.is_live else _FILES_LINGER_SECONDS
         return idle >= linger or self._transmitter.has_full_block
 
-    def _ends(self, filling: Filling, spool: Spool) -> bool:
-        if self._file or filling.is_done or self._budget < math.inf:
-            return True
-        return not (filling.is_live or self._options.free_sent)
+    def _ends(self, filling: Filling, budget: float) -> bool:
+        """Whether nothing more can come to be sent."""
+        may_gain = filling.is_live or self._options.free_sent
+        return bool(self._file) or filling.is_done or budget < _LEAST_PACKETS or not may_gain
 
     def _read_receipt(self) -> None:
-        """A receipt that cannot be used must not cost the pass."""
-        if not (path := self._options.receipt):
-            return
-        try:
-            with path.open("rb") as file:
-                data, fault = file.read(MAX_BYTES + 1), ""
-        except OSError as error:
-            data, fault = b"", error.strerror or str(error)
-        if data == self._receipt:
-            return
-        self._receipt = data
-        for seals in self._seals if not fault else ():
-            try:
-                return self._transmitter.take_receipt(Receipt.unpack(data, seals.receipts))
-            except LinkError as error:
-                fault = str(error)
-        log.warning("going on without the receipt %s: %s", path, fault)
+        if receipt := self._receipt and self._receipt.read_if_new():
+            self._transmitter.take_receipt(receipt)
 
 
 def _milliseconds() -> int:

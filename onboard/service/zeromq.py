@@ -14,12 +14,15 @@ from ...common.errors import LinkError
 from ...common.zeromq.addresses import Address
 from ...common.zeromq.keys import KeyPair
 from ...common.zeromq.sockets import HANDSHAKES, Context, events, incoming, is_ready, open_socket
+from ..oneway.acknowledgements import take_receipt
+from ..oneway.history import History
 from ..sender.pacing import LinkSettings
 from ..sender.sender import Sender
 from ..spool.records import Arrival
 from ..spool.spool import Spool
 from .filling import Filling
-from .keys import check_keys, keys_of
+from .keys import check_keys, keys_of, seals_of
+from .receipts import ReceiptFile
 
 _NAP_SECONDS = 0.01  # at most, since new packets do not wake the loop
 _BATCH = 64
@@ -51,13 +54,17 @@ def destinations_of(
 class ZeromqDownlink:
     destinations: Sequence[Destination]
     link: LinkSettings
+    receipt: Path | None = None  # for earlier one-way passes
 
     @property
     def names(self) -> list[str]:
         return [str(each.address) for each in self.destinations]
 
     def prepare(self, spool: Spool, on_arrival: Callable[[Arrival], None]) -> None:
-        pass
+        seals = [seals_of(each.keys, each.station_key) for each in self.destinations]
+        if receipt := self.receipt and ReceiptFile(self.receipt, seals).read_if_new():
+            with spool.lock:
+                take_receipt(receipt, spool, History(spool.ledger))
 
     def transmit(
         self,

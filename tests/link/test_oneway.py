@@ -5,6 +5,7 @@ import random
 import shutil
 from contextlib import ExitStack, closing
 from itertools import count
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -204,3 +205,12 @@ def test_a_receipt_fits_its_limit_and_has_the_latest_blocks(tmp_path):
     receipt = Receipt.unpack(data, SEALS.receipts)
     assert len(data) <= MAX_BYTES < 4000 and receipt.orders == orders
     assert receipt.unfinished[0] == state and finished in np.cumsum(receipt.finished)
+
+
+def test_a_spool_and_a_store_of_version_1_are_finished_one_way(tmp_path, read):
+    golden, link = Path(__file__).with_name("golden"), Link(tmp_path, [])
+    shutil.copytree(golden / "spool", tmp_path / "spool")
+    shutil.copytree(golden / "store", tmp_path / "out/.cubelink")
+    assert link.send(link.receive(link.send())) == [] and link.spooled == 0
+    assert {(each.name, each.stations) for each in link.arrivals} >= {("made-up", 1), ("lines", 1)}
+    assert (tmp_path / "out/made-up.clk").exists() and read("out/lines.hdr").shape == (3, 4, 3)

@@ -80,7 +80,7 @@ class Passes:
             assert not self.write_pass() and not any((self.folder / "spool" / "packets").iterdir())
         else:
             station = self.station()
-            self.start(*self.send, "--to", station.address).ends()
+            self.start(*self.send, "--to", station.address, "--receipt=receipt").ends()
             station.stop()
 
     def write_pass(self):
