@@ -27,8 +27,9 @@ from ..cube.scene import Scene
 from ..cube.wavelengths import unit_name
 from ..errors import InputError
 from .attributes import add_attributes, add_field, add_scaling, texts_of
-from .grids import add_place, with_eos_dims
 from .lazy import Read
+from .placement import add_place
+from .placement.hdfeos import with_eos_dims
 from .request import Request
 from .variables import Found, Variable, orient, pick_cube
 

@@ -25,6 +25,10 @@ _OF_WAVELENGTHS = re.compile(
 _MOST_LISTED = 12
 
 
+class UnplacedError(Exception):
+    """The file tells of a place that we cannot keep."""
+
+
 @dataclass(frozen=True, eq=False)
 class Variable:
     name: str  # with its groups, as in "location/lat"

@@ -108,12 +108,17 @@ def _add_grid(labels: Labels, rest: dict[str, str], shape: tuple[int, ...]) -> N
     discard(rest, *GRID_FIELDS)
     labels.transform = transform = grid.transform
     mapping: dict[str, Any] = {"GeoTransform": " ".join(map(repr, map(float, transform)))}
-    axes = {axis: {"axis": axis, "standard_name": f"projection_{axis.lower()}_coordinate"} for axis in "XY"}
+    # GDAL takes an `axis` attribute for degrees unless its units are "m", and would wrap it at 180.
+    axes = {name: {"standard_name": f"projection_{name}_coordinate"} for name in "xy"}
     if grid.wkt:
         crs = CRS.from_wkt(grid.wkt)
         with warnings.catch_warnings(action="ignore"):  # of parameters that CF lacks, which the WKT has
             mapping |= crs.to_cf() | {"crs_wkt": grid.wkt, "spatial_ref": grid.wkt}
-        axes |= {axis["axis"]: axis for axis in crs.cs_to_cf()}
+        for axis in crs.cs_to_cf()[:2]:
+            if crs.is_projected:  # whose axes may be called anything, and have one unit
+                axes = {name: own | {"units": axis["units"]} for name, own in axes.items()}
+            else:
+                axes[axis.pop("axis").lower()] = axis
     labels.coordinates[MAPPING] = Coordinate((), np.zeros((), np.int32), mapping)
     labels.of_cube["grid_mapping"] = MAPPING
     if transform.is_upright:
@@ -122,6 +127,4 @@ def _add_grid(labels: Labels, rest: dict[str, str], shape: tuple[int, ...]) -> N
             ("x", transform.x, transform.x_by_sample, shape[1]),
         ):
             centres = edge + (np.arange(count) + 0.5) * step
-            # GDAL takes any `axis` for degrees unless its units are "m", and would wrap it at 180.
-            attributes = {key: value for key, value in axes[name.upper()].items() if key != "axis"}
-            labels.coordinates[name] = Coordinate((name,), centres, attributes)
+            labels.coordinates[name] = Coordinate((name,), centres, axes[name])

@@ -24,6 +24,7 @@ LAMBERT = dict(
     earth_radius=6371200.0,
 )
 GEOS = dict(grid_mapping_name="geostationary", perspective_point_height=35786023.0, sweep_angle_axis="x")
+GEOS_WKT = rasterio.CRS.from_proj4("+proj=geos +h=35786023 +sweep=x +datum=WGS84").to_wkt()
 POLE = dict(
     grid_mapping_name="rotated_latitude_longitude",
     grid_north_pole_longitude=-162.0,
@@ -36,6 +37,9 @@ CF = {
     "packed": dict(x=np.arange(8, dtype="i2"), y=np.arange(12, dtype="i2"), more=PACKED),
     "km, rising": dict(mapping=LAMBERT, x=X / 1000, y=Y[::-1] / 1e4, units="km"),
     "radians": dict(mapping=GEOS, x=np.arange(8) / 100, y=-np.arange(12) / 100, units="rad"),
+    "radians, WKT": dict(
+        mapping=GEOS | {"crs_wkt": GEOS_WKT}, x=np.arange(8) / 100, y=-np.arange(12) / 100, units="rad"
+    ),
     "rotated pole": dict(mapping=POLE, x=np.arange(8) / 4, y=np.arange(12) / 4, units="degrees"),
     "long form": dict(named="other: lat lon crs: x y"),
 }
@@ -89,6 +93,14 @@ def test_cf(tmp_path, convert, case):
 def test_envi(make_envi, convert, info):
     header = make_envi(CUBE.transpose(1, 2, 0), fields=f"map info = {{{info}}}")
     check_outputs(header.with_suffix(".img"), convert)
+
+
+@pytest.mark.parametrize(
+    ("units", "metres"), [("km", 1000), ("Kilometers", 1000), ("0.5 metre", 0.5), ("ft", 0.3048)]
+)
+def test_coordinates_in_other_units_than_their_wkt(tmp_path, units, metres):
+    source = write_cf(tmp_path / "a.nc", x=X / metres, y=Y / metres, units=units)
+    assert grid_of(open_scene(source).fields).transform == pytest.approx(GRID, abs=1e-6)
 
 
 def test_any_order_of_axes_in_any_container(tmp_path):
