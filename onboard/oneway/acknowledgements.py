@@ -54,7 +54,7 @@ def _recall(scene: SpooledScene, station: bytes, spool: Spool, history: History)
 
 def _replace_stations(spool: Spool, history: History) -> None:
     """A store that has not been heard of may stand in for one that was lost, so it is sent whole scenes."""
-    earlier = history.stations.keys() - {UNCONFIRMED}
+    earlier = history.stations
     packets = [each for scene in spool.scenes.values() for each in scene.packets if each.station in earlier]
     if packets:
         log.warning("the receipt is from a new store, so what others hold of unfinished scenes goes again")

@@ -70,20 +70,14 @@ def cut_manifest(
     return manifest, [*places, *[0] * len(closings)]
 
 
-def packets_of(block: SentBlock, scenes: dict[int, SpooledScene]) -> list[Unsent] | None:
-    """None if the spool no longer has them all."""
-    found = []
+def read_source(block: SentBlock, scenes: dict[int, SpooledScene], spool: Spool) -> bytes | None:
+    """None if the spool no longer has it all, just as it was when the block was first sent."""
+    parts = [block.head]
     for number, start, stop in block.spans():
         packets = scenes[number].within(start, stop) if number in scenes else []
         if len(packets) != 1 or not packets[0].on_disk:
             return None
-        found.append(Unsent(packets[0], start, stop))
-    return found
-
-
-def read_source(block: SentBlock, pieces: list[Unsent], spool: Spool) -> bytes | None:
-    """None if it is not what it was when the block was first sent."""
-    parts = [block.head, *(spool.read(*piece) for piece in pieces)]
+        parts.append(spool.read(packets[0], start, stop))
     source = b"".join([*parts, bytes(block.sources * block.symbol_size - sum(map(len, parts)))])
     content = digest(source)
     block.digest = block.digest or content

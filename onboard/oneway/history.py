@@ -1,7 +1,7 @@
 """The blocks that have been sent, and what receipts have said, in the spool's database."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -85,9 +85,14 @@ class History:
         steps = msgspec.msgpack.encode(to_steps(self.held[scene][station]))
         self._ledger.write("REPLACE INTO receipted VALUES (?, ?, ?)", (scene, station, steps))
 
-    def forget_scene(self, scene: int) -> None:
-        del self.held[scene]
-        self._ledger.write("DELETE FROM receipted WHERE scene = ?", (scene,))
+    def keep_only(self, scenes: Container[int]) -> None:
+        """Forget what is only about scenes that have left the spool."""
+        for scene in [number for number in self.held if number not in scenes]:
+            del self.held[scene]
+            self._ledger.write("DELETE FROM receipted WHERE scene = ?", (scene,))
+        for block in list(self.blocks.values()):
+            if not any(number == 0 or number in scenes for number in block.scenes):
+                self.forget(block)
 
     def note_receipt(self, station: bytes, heard: Heard) -> None:
         self.stations.pop(station, None)
