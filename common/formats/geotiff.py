@@ -15,6 +15,7 @@ from rasterio.windows import Window
 from ..cube.fields import (
     OMITTED,
     UNITS,
+    WKT,
     braced,
     canonical,
     has_classes,
@@ -174,6 +175,8 @@ def _add_colours(fields: dict[str, str], dataset: Any) -> None:
 def _add_placement(fields: dict[str, str], dataset: Any) -> None:
     if grid := grid_in(dataset):
         grid.add_to(fields)
+    elif dataset.crs:
+        fields[WKT] = braced([dataset.crs.to_wkt()])
     points, crs = dataset.gcps
     if points and crs:
         longitudes, latitudes = warp.transform(crs, WGS84, [p.x for p in points], [p.y for p in points])

@@ -1,6 +1,7 @@
 """Writing a cube, a piece at a time, as GeoTIFF."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape
@@ -10,7 +11,7 @@ import rasterio
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 from rasterio.enums import ColorInterp
-from rasterio.errors import RasterioError
+from rasterio.errors import CRSError, RasterioError
 from rasterio.rpc import RPC
 from rasterio.transform import Affine
 
@@ -20,6 +21,7 @@ from ...common.cube.fields import (
     GRID_FIELDS,
     OFFSETS,
     UNITS,
+    WKT,
     band_items,
     braced,
     canonical,
@@ -95,6 +97,9 @@ def _placement(rest: dict[str, str]) -> dict[str, Any]:
         ]
         options["crs"] = CRS.from_wkt(WGS84)
         discard(rest, "geo points")
+    elif wkt := lookup(rest, WKT):
+        with suppress(CRSError):  # it then stays a tag, and places nothing either way
+            options["crs"] = CRS.from_wkt(wkt.strip("{} \t\n"))
     if numbers := numbers_of(rest, "rpc info", 93) or numbers_of(rest, "rpc info", 90):
         polynomials = {name: numbers[10 + 20 * at : 30 + 20 * at] for at, name in enumerate(RPC_POLYNOMIALS)}
         options["rpcs"] = RPC(**dict(zip(RPC_NUMBERS, numbers, strict=False)), **polynomials)

@@ -29,20 +29,20 @@ def add_place(
     ]
     is_swapped = roles[0] == 1 or roles[1] == 0
     y, x = (1, 0) if is_swapped else (0, 1)
-    doubt = None
+    doubt, points, used = None, [], []
     try:
-        grid, used = eos_grid(found, others, y, x) or cf_grid(
-            found, others, y, x, "GDAL" in groups.get("", {})
-        )
+        points = swath_points(found, others)
+    except UnplacedError as error:
+        doubt = error
+    try:
+        is_by_gdal = "GDAL" in groups.get("", {})
+        grid, used = eos_grid(found, others, y, x) or cf_grid(found, others, (y, x), is_by_gdal, bool(points))
         if grid:
             (grid._replace(transform=grid.transform.after(_SWAP)) if is_swapped else grid).add_to(fields)
             return used
     except UnplacedError as error:
-        doubt, used = error, []
-    try:
-        tie(fields, swath_points(found, others))
-    except UnplacedError as error:
-        doubt = doubt or error
-    if doubt and not fields:
+        doubt = error
+    tie(fields, points)
+    if doubt and not points:
         _log.warning(f"'{found.variable.name}' is not placed on the map: {doubt}")
     return used

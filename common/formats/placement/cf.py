@@ -47,9 +47,9 @@ def _mapping(cube: Variable, others: list[Variable], x: Variable | None) -> Vari
 
 
 def cf_grid(
-    found: Found, others: list[Variable], y_role: int, x_role: int, is_by_gdal: bool
+    found: Found, others: list[Variable], roles: tuple[int, int], is_by_gdal: bool, is_swath: bool
 ) -> tuple["Grid | None", list[Variable]]:
-    y, x = (coordinate_of(found, others, role) for role in (y_role, x_role))
+    y, x = (coordinate_of(found, others, role) for role in roles)
     mapping = _mapping(found.variable, others, x)
     used = [each for each in (mapping, y, x) if each]
     numbers = mapping.text("geotransform").replace(",", " ").split() if mapping else []
@@ -69,9 +69,9 @@ def cf_grid(
             grid = _ask_gdal(found.variable, mapping, ends, (y.attributes, x.attributes))
         if not grid.wkt and not mapping and x.text("units").startswith("degree"):
             grid = grid._replace(wkt=WGS84)
-    elif stated:
+    elif stated and not is_swath:  # whose GeoTransform is that of the grid that a lookup table leads to
         if is_by_gdal:  # which stores the last line first
-            stated = stated.after(Transform(0, 1, 0, found.cube.shape[y_role], 0, -1))
+            stated = stated.after(Transform(0, 1, 0, found.cube.shape[roles[0]], 0, -1))
         grid = _ask_gdal(found.variable, mapping, ((1, 0), (0, 1)), ({}, {}))._replace(transform=stated)
     elif mapping:
         raise UnplacedError("it has a grid mapping, but no coordinates along its lines and samples")

@@ -98,6 +98,11 @@ def test_a_run_of_lines_keeps_its_place(tmp_path, convert, cube, grid, name):
             np.testing.assert_array_equal(samples(image)[line, sample], cube[11, 3])
 
 
+def test_a_crs_without_a_transform(tmp_path, convert, cube):
+    with rasterio.open(convert(write(tmp_path / "a.tif", cube, crs="EPSG:32616"), "b.tif")) as image:
+        assert image.crs.to_epsg() == 32616 and image.transform.is_identity
+
+
 def test_control_points_and_rpcs(tmp_path, convert, cube):
     points = [
         GroundControlPoint(row, col, -87 + col / 100, 40 - row / 100) for row in (0, 70) for col in (0, 21)

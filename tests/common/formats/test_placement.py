@@ -140,12 +140,14 @@ def test_hdf_eos(tmp_path, listed):
     assert (grid.transform, rasterio.CRS.from_wkt(grid.wkt).to_epsg()) == (GRID, 32732)
 
 
-def test_a_swath_does_not_take_the_grid_of_its_lookup_table(tmp_path):
+@pytest.mark.parametrize("own", [{}, {"grid_mapping": "utm"}])
+def test_a_swath_does_not_take_the_grid_of_its_lookup_table(tmp_path, own):
     lines, samples = np.indices((12, 8))
     with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
         for name, size in dict(wavelength=3, lines=12, samples=8, northing=5, easting=4).items():
             file.createDimension(name, size)
         file.createVariable("radiance", "u2", ("wavelength", "lines", "samples"))[:] = CUBE
+        file["radiance"].setncatts(own)
         file.createVariable("utm", "i4").setncatts({"crs_wkt": WKT, "GeoTransform": "5 4 0 9 0 -4"})
         file.createVariable("table/line", "i4", ("northing", "easting")).grid_mapping = "utm"
         packed = file.createVariable("lat", "i4", ("samples", "lines"))
