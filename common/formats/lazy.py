@@ -96,21 +96,18 @@ class LazyCube:
             )
 
     def _lines(self, start: int, stop: int) -> np.ndarray:
-        lines, height = (
-            empty_cube((stop - start, *self.shape[1:]), self.dtype, self._interleave),
-            self._box[0],
-        )
+        lines = empty_cube((stop - start, *self.shape[1:]), self.dtype, self._interleave)
+        height, at = self._box[0], start
         with self._lock:
-            at = start + self._recall(lines, start)
-            if at < stop:
+            while (at := at + self._recall(lines[at - start :], at)) < stop:
+                # The library's buffers, which may hold a large chunk, go before the lines are recalled.
                 with self._open() as read:
-                    for top in range(at - at % height, stop, height):
-                        if start <= top and min(top + height, len(self)) <= stop:
-                            for box in self._boxes(top):
-                                lines[top - start : box[0].stop - start, *box[1:]] = self._read(read, box)
-                        else:
-                            self._keep(read, top)
-                            self._recall(lines[max(top - start, 0) :], max(top, start))
+                    while at % height == 0 and at < (bottom := min(at + height, len(self))) <= stop:
+                        for box in self._boxes(at):
+                            lines[at - start : bottom - start, *box[1:]] = self._read(read, box)
+                        at = bottom
+                    if at < stop:
+                        self._keep(read, at - at % height)
         return lines
 
     def _read(self, read: Read, box: Box) -> np.ndarray:
