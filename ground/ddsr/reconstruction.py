@@ -29,12 +29,12 @@ _COLOUR_ERROR = 0.008  # about what JPEG adds to the colours of a frame
 _GUIDE_ROOM = 0.05  # of its mean, by which a spectrum may differ from all of a guide's
 _TRUST = 0.3  # in the variance of colour that other scenes suggest
 _DETAIL_SHARE = 0.7  # of a coarser guide's covariance that is its detail's, as only detail is left to find
-# With it the first component, brightness, is better shown to the network larger, and the others smaller.
-_DETAIL_SIZES = np.array([0.7] + [1.3] * (BANDS - 1))
+# On the prior's deviations. The network does better when brightness is shown it larger, and colour smaller.
+_SIZES = np.array([0.7] + [1.3] * (BANDS - 1))
 _DETAIL_EFFORT = 2  # times the steps: two measurements take longer to reconcile
 _MOST_LIGHT = 300  # times the frame's brightest: a band that has more has diverged
 # The spread's terms, fitted so that 95% of the training scenes' values lie within two spreads.
-_SCATTER_GAIN = 3.4  # on the variance of the samples' colours, which a walk of few steps understates
+_SCATTER_GAIN = 3.1  # on the variance of the samples' colours, which a walk of few steps understates
 _MEASURED_GAIN = 2.0  # the same where a coarser cube binds them
 _CONTRAST_POWER = 0.25  # of local contrast in that variance: the samples differ too little at edges
 _SCATTER_REACH = 2.0  # pixels, over which that is averaged, since two samples tell little
@@ -80,12 +80,13 @@ class Reconstruction:
             spectra = spectra.widened(_GUIDE_ROOM)
             self._rest = RadialRegression(guide.spectra, response, spectra, max(error, _COLOUR_ERROR) / 2)
             prior = frame_prior(spectra, response, colours, error, 1)
-            prior = Prior(prior.mean, prior.basis * (_DETAIL_SIZES if guide.is_coarser else 1))
         elif self.preset.whitened:
             spectra = likely_spectra(weights.means, weights.covariances, response, colours)
             prior = frame_prior(spectra, response, colours, error, _TRUST)
         else:
             prior = Prior.unit_range()
+        if self.preset.whitened and sampling.network:
+            prior = Prior(prior.mean, prior.basis * _SIZES)
         self.prior = prior.reduced(self.preset.channels, response)
         self._whitening = prior.whitening() @ prior.whitening().T @ self.prior.basis
         self._gain = self.prior.basis @ np.linalg.pinv(response @ self.prior.basis)  # of spectrum on colour

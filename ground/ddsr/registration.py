@@ -8,6 +8,7 @@ import cmath
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ _SCALES = np.geomspace(LEAST_SCALE, MOST_SCALE, 37)
 _ROTATIONS = np.linspace(-MOST_ROTATION, MOST_ROTATION, 13)[1::2]
 _PATTERN_CELLS = 48  # of the smaller image, at most
 _SPANS = (160, 640)  # cells of the larger: near the guess, and only then farther
-_CANDIDATES = 4
+_CANDIDATES = 6  # one for each run of scales, since chance scores highest where there are most shifts
 _FIT_CELLS = 80  # along a side, in least squares
 _WIDENING = 4  # of the part that is fitted, at a time: a fit to a small part is too rough for the whole
 # A footprint's side is fitted too, or a blurred cube would be drawn to half pixels, where the frame is too.
@@ -122,8 +123,12 @@ class _Pair:
         refined = self._refined(self._guess, self._overlap_centre(self._guess))
         yield [self._match(self._guess, _GUESSED_SIGNIFICANCE), self._match(refined, _GUESSED_SIGNIFICANCE)]
         for span in _SPANS:
-            found = [each for scale in _SCALES if (each := self._search(scale, span))]
-            for _, placement, centre in sorted(found, key=lambda each: -each[0])[:_CANDIDATES]:
+            runs = (
+                filter(None, (self._search(scale, span) for scale in run))
+                for run in np.array_split(_SCALES, _CANDIDATES)
+            )
+            found = filter(None, (max(run, key=itemgetter(0), default=None) for run in runs))
+            for _, placement, centre in sorted(found, key=itemgetter(0), reverse=True):
                 yield [self._match(self._refined(placement, centre), _SEARCHED_SIGNIFICANCE)]
 
     def snapped(self, best: _Match) -> Placement:

@@ -19,7 +19,7 @@ class Prior:
     @classmethod
     def of(cls, mean: np.ndarray, covariance: np.ndarray) -> "Prior":
         variances, directions = np.linalg.eigh(covariance)
-        variances = np.maximum(variances, _FLOOR * max(variances[-1], mean @ mean, _FLOOR))
+        variances = np.maximum(variances, _FLOOR * (max(variances[-1], mean @ mean) or 1))
         directions = directions * np.where(directions.sum(axis=0) < 0, -1, 1)
         return cls(mean, (directions * np.sqrt(variances))[:, ::-1].copy())
 

@@ -11,6 +11,7 @@ _DETAIL = 2.0  # pixels: what is smoother may be vignetting or haze
 _CONTRAST = 3.0  # pixels, over which contrast is evened out, so that no one edge decides
 _FAINT = 0.1  # of the mean contrast's square, below which detail is not raised
 _BLUR = 0.6  # pixels, so that a search forgives half a pixel
+STRIPE_LINES = 4  # in fewer, a stripe cannot be told from the scene
 _SUREST = 0.9999
 
 
@@ -27,7 +28,8 @@ def smoothed(image: np.ndarray, known: np.ndarray, sigma: float) -> np.ndarray:
 def detail(image: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Zero where it is not known. Each column's mean is left out, as a detector's stripe would be."""
     fine = np.where(known, image - smoothed(image, known, _DETAIL), 0)
-    return fine - known * fine.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    lines = known.sum(axis=0)
+    return fine - known * fine.sum(axis=0) / np.where(lines >= STRIPE_LINES, lines, np.inf)
 
 
 def normalised(image: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import ndimage
 
+from .correlation import STRIPE_LINES
 from .footprints import Window, slices
 
 _TABLE_CELLS = 1 << 22  # a larger image is reduced
@@ -30,7 +31,7 @@ class SummedAreas:
         if self.count:
             self.first = self._origin + cell * complex(rows[0], columns[0])
             self.last = self._origin + cell * complex(rows[-1] + 1, columns[-1] + 1)
-            image -= _stripes(image) if is_striped else 0
+            image -= _stripes(image) if is_striped and len(rows) >= STRIPE_LINES else 0
             image -= image[known].mean()
         self._sums = [
             np.pad(each, (1, 0)).cumsum(0).cumsum(1) for each in (np.nan_to_num(image), 1.0 * known)

@@ -60,8 +60,9 @@ def test_a_small_frame_is_found_in_whole_pixels(scene, find):
     assert find(scene, np.s_[70:110, 90:130]) == Placement((70, 90))
 
 
-def test_a_right_guess_holds_on_a_small_overlap(scene, find):
-    assert find(scene[:60, :40], np.s_[56:, :], Placement((56, 0))) == Placement((56, 0))
+@pytest.mark.parametrize("shape", [(60, 40), (57, 100)])
+def test_a_right_guess_holds_on_a_small_overlap(shape, scene, find):
+    assert find(scene[: shape[0], : shape[1]], np.s_[56:, :], Placement((56, 0))) == Placement((56, 0))
 
 
 @pytest.mark.parametrize("other", [np.s_[::-1], np.s_[:, ::-1]])
