@@ -106,9 +106,11 @@ def _free_name(force: bool) -> Path:
 def _fidelity(word: str) -> "Fidelity":
     from ..common.fidelity import Fidelity
 
-    name, _, value = word.lower().lstrip("-").replace("-", "_").partition("=")
+    name, _, value = word.lower().lstrip("-").partition("=")
     try:
-        mode: dict[str, Any] = {} if (name, value) == ("lossless", "") else {name: float(value)}
+        mode: dict[str, Any] = (
+            {} if (name, value) == ("lossless", "") else {name.replace("-", "_"): float(value)}
+        )
         return Fidelity.of(**mode)
     except OptionError:
         raise

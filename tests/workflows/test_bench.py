@@ -14,7 +14,9 @@ from cubelink.workflows.bench.timing import best_of
 def test_bench_reports_what_the_codec_gives(tmp_path, command, make_envi, pines):
     cube = pines[:64, :64, ::5]
     (tmp_path / "bench.png").write_text("an earlier one")
-    report = json.loads(command("bench", make_envi(cube), "--modes=rate=1", "--threads=1", "--json").stdout)
+    report = json.loads(
+        command("bench", make_envi(cube), "--modes=rate=10e-1", "--threads=1", "--json").stdout
+    )
     ours, peer = report["results"]
     data = encode(np.ascontiguousarray(cube), rate=1)
     assert (ours["bytes"], ours["snr"]) == (len(data), pytest.approx(compare(cube, decode(data)).snr))
