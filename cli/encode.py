@@ -1,5 +1,6 @@
 """The command `encode`."""
 
+import time
 from pathlib import Path
 from textwrap import shorten
 from typing import Annotated
@@ -10,7 +11,7 @@ from ..common.base.ranged import is_url
 from ..common.errors import InputError, OptionError
 from . import options
 from .batch import files_in, holds_cubes, names_folder, run_batch
-from .console import describe_size, progress_bar, say, warn
+from .console import describe_size, describe_throughput, progress_bar, say, warn
 from .streams import file_of, streams_in
 
 
@@ -27,6 +28,12 @@ def encode(
     snr: options.Snr = None,
     max_error: options.MaxError = None,
     sampling_rate: options.SamplingRate = None,
+    within_noise: options.WithinNoise = None,
+    weights: options.Weights = None,
+    layers: options.Layers = None,
+    mask: options.Mask = None,
+    mask_above: options.MaskAbove = None,
+    saturation: options.Saturation = None,
     effort: options.Effort = "fast",
     model: options.Model = None,
     nodata: options.Nodata = None,
@@ -42,14 +49,29 @@ def encode(
     from ..onboard.files import encode_scene
     from ..workflows.transcode import open_input
 
-    settings = options.settings_of(rate, snr, max_error, sampling_rate, effort, model, threads)
+    settings = options.settings_of(
+        rate,
+        snr,
+        max_error,
+        sampling_rate,
+        effort,
+        model,
+        threads,
+        within_noise=within_noise,
+        weights=weights,
+        layers=layers,
+        mask_above=mask_above,
+        saturation=saturation,
+    )
     choice = Choice(variable, axes)
 
     def encode_one(source: str, stream: Path) -> bool:
+        started = time.perf_counter()
         scene = open_input(source, nodata, choice, scratch=stream.parent)
         with progress_bar(f"encoding {file_of(source).name}", len(scene.cube)) as advance:
-            size = encode_scene(scene, source, stream, settings, force, advance)
+            size = encode_scene(scene, source, stream, settings, force, advance, mask)
         say(f"{stream}: {describe_size(size, scene.cube.size, scene.cube.itemsize)}")
+        warn(describe_throughput(scene.cube.shape, scene.cube.itemsize, time.perf_counter() - started))
         if omitted := unlisted(scene.fields.get(OMITTED, "")):
             names = shorten(", ".join(omitted), 200, placeholder=" ...")
             warn(f"cubelink: {stream} has the cube and its metadata, but not {names}")

@@ -2,18 +2,19 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
 from ..common.errors import OptionError
-from .bounds import parse_bounds
+from .bounds import parse_bounds, parse_by_band
 
 if TYPE_CHECKING:
     from ..onboard.settings import Settings
 
 Rate = Annotated[
-    float | None, Option("--rate", metavar="BITS", help="Bits a sample at most, everything counted.")
+    float | None,
+    Option("--rate", metavar="BITS", help="Bits a sample at most, with all but a --model counted."),
 ]
 Snr = Annotated[float | None, Option("--snr", metavar="DB", help="Signal-to-noise ratio to reach.")]
 MaxError = Annotated[
@@ -30,6 +31,42 @@ SamplingRate = Annotated[
         "--sampling-rate",
         metavar="SHARE",
         help="Code each band alone, and keep this share (0 to 1) of each block's observations.",
+    ),
+]
+WithinNoise = Annotated[
+    float | None,
+    Option("--within-noise", metavar="K", help="Keep each band's RMS error within K times its noise."),
+]
+Weights = Annotated[
+    str | None,
+    Option(
+        "--weights",
+        metavar="noise|FILE",
+        help="Weigh each band's error: by its noise, or by a number for each band as a list or a text file.",
+    ),
+]
+Layers = Annotated[
+    str | None,
+    Option("--layers", metavar="R,R...|none", help="Bits a sample at which the stream can be cut."),
+]
+Mask = Annotated[
+    Path | None,
+    Option("--mask", metavar="FILE", help="An image that is not 0 where pixels get only the preview."),
+]
+MaskAbove = Annotated[
+    str | None,
+    Option(
+        "--mask-above",
+        metavar="NM:VALUE,...",
+        help="Pixels that pass every VALUE, in the bands nearest to NM, get only the preview.",
+    ),
+]
+Saturation = Annotated[
+    float | None,
+    Option(
+        "--saturation",
+        metavar="V",
+        help="Samples from V on come back exactly. By default, a pile at 2^n - 1.",
     ),
 ]
 Effort = Annotated[str, Option("--effort", metavar="fast|best", help="Best is smaller and slower.")]
@@ -63,6 +100,12 @@ def settings_of(
     effort: str = "fast",
     model: Path | None = None,
     threads: int | None = None,
+    *,
+    within_noise: float | None = None,
+    weights: str | None = None,
+    layers: str | None = None,
+    mask_above: str | None = None,
+    saturation: float | None = None,
 ) -> "Settings":
     from ..common.fidelity import Fidelity
     from ..onboard.settings import Settings
@@ -72,7 +115,49 @@ def settings_of(
 
         load_model(model)
     bounds = None if max_error is None else parse_bounds(max_error)
-    return Settings(Fidelity.of(rate, snr, bounds, sampling_rate), effort.lower(), model, threads)
+    fidelity = Fidelity.of(rate, snr, bounds, sampling_rate, within_noise)
+    by_band = None if weights is None else _parse_weights(weights)
+    return Settings(
+        fidelity,
+        effort.lower(),
+        model,
+        threads,
+        by_band,
+        _parse_layers(layers),
+        _parse_thresholds(mask_above),
+        saturation,
+    )
+
+
+def _parse_weights(text: str) -> Literal["noise"] | tuple[float, ...]:
+    return (
+        "noise"
+        if text.strip().lower() == "noise"
+        else tuple(parse_by_band(text, "--weights", ("weight", "weights")))
+    )
+
+
+def _parse_layers(text: str | None) -> tuple[float, ...]:
+    try:
+        return (
+            ()
+            if text is None or text.strip().lower() == "none"
+            else tuple(map(float, re.sub("[,;]", " ", text).split()))
+        )
+    except ValueError:
+        raise OptionError(
+            f"--layers takes bits a sample, such as 0.05,0.25,1, or none, and not {text!r}"
+        ) from None
+
+
+def _parse_thresholds(text: str | None) -> tuple[tuple[float, float], ...]:
+    try:
+        pairs = [] if text is None else [item.split(":") for item in re.split("[,;]", text.strip(",; "))]
+        return tuple((float(band.strip().lower().removesuffix("nm")), float(value)) for band, value in pairs)
+    except ValueError:
+        raise OptionError(
+            f"--mask-above takes NM:VALUE pairs, such as 450:9000,1650:3000, and not {text!r}"
+        ) from None
 
 
 def parse_lines(text: str, count: int, option: str = "--lines") -> range:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -12,7 +13,7 @@ from ..common.base.ranged import is_url
 from ..common.container.packets import Key, Packet
 from ..common.container.trailer import trailer
 from ..common.cube.scene import Scene
-from ..common.files import Choice, open_scene, scene_files
+from ..common.files import Choice, open_mask, open_scene, scene_files
 from .encoder.pipeline import encode_packets
 from .settings import Settings
 
@@ -28,10 +29,11 @@ def encode_file(
     *,
     nodata: float | None = None,
     choice: Choice | None = None,
+    mask: str | Path | None = None,
 ) -> int:
     """Encode a cube's file into a .clk file, and return its size. No settings means lossless."""
     scene = open_scene(source, nodata, choice, scratch=Path(target).parent)
-    return encode_scene(scene, source, target, settings or Settings(), force, progress)
+    return encode_scene(scene, source, target, settings or Settings(), force, progress, mask)
 
 
 def encode_scene(
@@ -41,9 +43,12 @@ def encode_scene(
     settings: Settings,
     force: bool,
     progress: Callable[[int], None] | None,
+    mask: str | Path | None = None,
 ) -> int:
     """The same for a scene that has been opened from `source`."""
     inputs = ([] if is_url(source) else scene_files(source)) + ([settings.model] if settings.model else [])
+    if mask is not None:
+        scene, inputs = replace(scene, mask=open_mask(mask, scene.cube.shape)), [*inputs, Path(mask)]
     revisions = list(map(revision_of, plain_files(inputs)))
     with naming(source), atomic_outputs([Path(target)], force=force, inputs=inputs) as (output,):
         size = _write_sorted(encode_packets(scene, settings, progress), output)

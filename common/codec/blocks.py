@@ -1,22 +1,29 @@
 """Which pixels of a strip make up each 256-vector."""
 
-from functools import lru_cache
+from enum import Enum, auto
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 SIDE = 16
 
 
-@lru_cache(16)
-def cut_blocks(lines: int, samples: int, fold: bool) -> np.ndarray:
-    """(block, line, column): pixel numbers, line by line from 0, and -1 where a block has none.
+class Fold(Enum):
+    """Padding an edge would add observations, so edges are laid side by side instead."""
 
-    Padding an edge would add observations. With `fold`, the edges are laid side by side instead.
-    """
+    NONE = auto()
+    RIGHT = auto()  # a block's columns are then columns of the detector, as its pattern needs
+    BOTH = auto()
+
+
+@lru_cache(16)
+def cut_blocks(lines: int, samples: int, fold: Fold) -> np.ndarray:
+    """(block, line, column): pixel numbers, line by line from 0, and -1 where a block has none."""
     pixels = np.arange(lines * samples).reshape(lines, samples)
-    if not fold:
+    if fold == Fold.NONE:
         return _cut(pixels)
-    bottom, right = lines - lines % SIDE, samples - samples % SIDE
+    pixels = pixels if fold == Fold.BOTH else _pad(pixels, 0)
+    bottom, right = len(pixels) - len(pixels) % SIDE, samples - samples % SIDE
     ribbon = np.hstack([_fold(pixels[:bottom, right:]), _fold(pixels[bottom:].T)])
     return np.concatenate([_cut(pixels[:bottom, :right]), _cut(ribbon)])
 
@@ -39,13 +46,9 @@ def _fold(edge: np.ndarray) -> np.ndarray:
 
 
 class Groups:
-    """A strip's blocks, 16 at a time, without the pixels that are absent."""
+    """Blocks as `cut_blocks` gives them, of lines with so many samples, 16 at a time."""
 
-    def __init__(self, lines: int, samples: int, fold: bool, absent: np.ndarray | None = None) -> None:
-        blocks = cut_blocks(lines, samples, fold)
-        if absent is not None:
-            blocks = np.where(absent.ravel()[blocks], -1, blocks)
-            blocks = blocks[(blocks >= 0).any((1, 2))]
+    def __init__(self, blocks: np.ndarray, samples: int) -> None:
         padded = np.pad(blocks, ((0, -len(blocks) % SIDE), (0, 0), (0, 0)), constant_values=-1)
         # (group, line, column, lane)
         self.pixels = np.ascontiguousarray(padded.reshape(-1, SIDE, SIDE, SIDE).transpose(0, 2, 3, 1))
@@ -53,6 +56,11 @@ class Groups:
         self.counts = (self.pixels >= 0).sum((1, 2, 3)).tolist()  # of pixels
         self._samples = samples
         self._places: dict[tuple[int, int], np.ndarray] = {}
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """(group, column, lane): the sample of each, unless the bottom edge was folded."""
+        return np.asarray(self.pixels.max(1).clip(0) % self._samples)
 
     def places(self, strip: np.ndarray, skipped: np.ndarray | None = None) -> np.ndarray:
         """`pixels` as indices of samples in the strip's memory, less those that a mask names."""
@@ -64,10 +72,19 @@ class Groups:
         return places if skipped is None else np.where(skipped.ravel()[self.pixels], -1, places)
 
 
-_whole_groups = lru_cache(8)(Groups)
+@lru_cache(8)
+def _whole_groups(lines: int, samples: int, fold: Fold) -> Groups:
+    return Groups(cut_blocks(lines, samples, fold), samples)
 
 
-def groups_of(shape: tuple[int, ...], fold: bool, absent: np.ndarray | None) -> Groups:
+NO_GROUPS = Groups(np.empty((0, SIDE, SIDE), np.int64), 1)
+
+
+def groups_of(shape: tuple[int, ...], fold: Fold, absent: np.ndarray | None = None) -> Groups:
+    """A strip's, without the pixels that are absent."""
     lines, samples = shape[:2]
-    whole = absent is None or not absent.any()
-    return _whole_groups(lines, samples, fold) if whole else Groups(lines, samples, fold, absent)
+    if absent is None or not absent.any():
+        return _whole_groups(lines, samples, fold)
+    blocks = cut_blocks(lines, samples, fold)
+    blocks = np.where(absent.ravel()[blocks], -1, blocks)
+    return Groups(blocks[(blocks >= 0).any((1, 2))], samples)

@@ -27,28 +27,28 @@ class Levels:
     """A group's quantised observations in one layer."""
 
     def __init__(
-        self, styles: np.ndarray, model: Model, space: Workspace, name: str = "observations"
+        self, classes: np.ndarray, model: Model, space: Workspace, name: str = "observations"
     ) -> None:
-        self.values = space.levels(len(styles), name)
-        self.sides = styles.astype(np.uint8).repeat(2).reshape(-1, 2)
-        self.errors = np.zeros((len(styles), 2))  # each component's energy and squared error
-        self.ends = np.zeros(len(styles), np.int64)
+        self.values = space.levels(len(classes), name)
+        self.sides = classes.astype(np.uint8).repeat(2).reshape(-1, 2)
+        self.errors = np.zeros((len(classes), 2))  # each component's energy and squared error
+        self.ends = np.zeros(len(classes), np.int64)
         self._model, self._space = model, space
 
-    def quantise(self, coding: Coding, step: float, observations: np.ndarray) -> None:
+    def quantise(self, coding: Coding, step: float, observations: np.ndarray, thrifty: bool = False) -> None:
         state, model, space = (self.values, self.sides, self.errors), self._model, self._space
-        quantise(coding._replace(trellis=False), step, observations, *state)
+        quantise(coding._replace(trellis=False), step, thrifty and not coding.trellis, observations, *state)
         for _ in range(_SEARCHES if coding.trellis else 0):
             search_trellis(
                 model.tables, model.contexts, coding, step, observations, *state, space.history, space.choices
             )
 
     def coarsen(
-        self, coding: Coding, step: float, shift: int, observations: np.ndarray, fine: "Levels"
+        self, coding: Coding, step: float, observations: np.ndarray, finer: Coding, levels: "Levels"
     ) -> None:
-        coarsen(coding, step, shift, observations, fine.values, self.values, self.sides, self.errors)
+        coarsen(coding, step, finer, observations, levels.values, self.values, self.sides, self.errors)
 
-    def write(self, coding: Coding, preview: "Levels") -> Writer:
+    def write(self, coding: Coding, earlier: "Levels") -> Writer:
         model, space = self._model, self._space
         writer = space.writer(len(self.sides) * coding.rows * MAX_STEPS)
         code_levels(
@@ -58,7 +58,7 @@ class Levels:
             coding,
             self.sides,
             self.values,
-            preview.values,
+            earlier.values,
             space.history,
             self.ends,
         )
@@ -70,12 +70,12 @@ class Levels:
         count_bits(self.write(coding, self), self.ends, bits)
         return bits + 8 * self.sides.shape[1]
 
-    def bits_by_style(self, coding: Coding, components: np.ndarray) -> np.ndarray:
-        """(style, component): what these components take, without the others."""
+    def bits_by_class(self, coding: Coding, components: np.ndarray) -> np.ndarray:
+        """(context class, component): what these components take, without the others."""
         some, bits = Levels(components, self._model, self._space, "some"), []
         self.values.take(components, 0, some.values, "clip")
         some.sides = self.sides[components]
-        for style in range(len(self._model.contexts.weights)):
-            some.sides[:, 1] = style
+        for context_class in range(len(self._model.contexts.weights)):
+            some.sides[:, 1] = context_class
             bits.append(some.bits(coding))
         return np.array(bits)

@@ -6,17 +6,25 @@ float32 holds them exactly.
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..cube.nodata import limits
 from ..errors import check_stream
-from ..fidelity import Fidelity
+from ..fidelity import Fidelity, Mode
 from ..kernels.fine import Lattice
 from ..kernels.tiles import Samples
 
 REACH = 2**22
 MAX_EXPONENT = 400
+
+
+class Extent(NamedTuple):
+    """The range of a strip's samples, but for the verbatim ones. No rebuilt sample leaves it."""
+
+    smallest: float
+    largest: float
 
 
 @dataclass(frozen=True)
@@ -27,17 +35,18 @@ class Grid:
     high: int
     fine: int = 0  # bits of a sample that lie below a step
     precision: int = 0  # bits of a sample below its highest
+    is_narrow: bool = False
 
     @classmethod
     def of(cls, dtype: np.dtype, numbers: list[int]) -> "Grid":
         """As a stream states it."""
         if dtype.itemsize <= 2:
             check_stream(not numbers, "narrow samples have a grid")
-            return cls(0, 0, *map(int, limits(dtype)))
-        check_stream(
-            len(numbers) == 6 and all(type(number) is int for number in numbers), "a grid is malformed"
-        )
-        grid = cls(*numbers)
+            low, high = map(int, limits(dtype))
+            return cls(0, 0, low, high, is_narrow=True)
+        check_stream(len(numbers) == 6, "a grid is malformed")
+        exponent, offset, low, high, fine, precision = numbers
+        grid = cls(exponent, offset, low, high, fine, precision)
         check_stream(
             abs(grid.exponent) <= MAX_EXPONENT
             and abs(grid.offset) <= 2**53
@@ -47,6 +56,10 @@ class Grid:
             "a grid is out of range",
         )
         return grid
+
+    @property
+    def numbers(self) -> list[int]:
+        return [] if self.is_narrow else [*vars(self).values()][:-1]
 
     @property
     def step(self) -> float:
@@ -62,28 +75,31 @@ class Grid:
             return values.astype(np.float32)
         return np.clip(values * np.float64(1 / self.step) - self.offset, self.low, self.high)
 
-    def bounds(self, fidelity: Fidelity, bands: int) -> np.ndarray:
-        """Each band's maximum error in steps. Where it is -1, the fine bits are needed too."""
-        errors = np.broadcast_to(fidelity.values if fidelity.mode == "max_error" else 0.0, bands)
-        steps = np.minimum(errors, 2 * REACH * self.step) / self.step
-        return np.floor(steps - (0.5 if self.fine else 0)).astype(np.float32)
+    def steps(self, fidelity: Fidelity, bands: int) -> np.ndarray:
+        """Of each band's residual, for its maximum error. Where it is 0, the fine bits are needed too."""
+        errors = np.broadcast_to(fidelity.values if fidelity.mode == Mode.MAX_ERROR else 0.0, bands)
+        bounds = np.floor(np.minimum(errors, 2 * REACH * self.step) / self.step - (0.5 if self.fine else 0))
+        return np.maximum(2 * bounds.astype(np.float32) + 1, 0)
 
-    def lattice(self, dtype: np.dtype) -> Lattice:
-        return Lattice(1 / self.step, self.fine, self.precision, *limits(dtype))
+    def lattice(self, extent: Extent) -> Lattice:
+        return Lattice(1 / self.step, self.fine, self.precision, *extent)
 
-    def samples(self, strip: np.ndarray, writable: bool) -> Samples:
+    def samples(self, strip: np.ndarray, writable: bool, extent: Extent | None = None) -> Samples:
         """The kernels' view of an aligned strip, none of whose strides is negative."""
         span = sum((size - 1) * stride for size, stride in zip(strip.shape, strip.strides, strict=True))
         native = strip.view(strip.dtype.newbyteorder("="))
         flat = np.lib.stride_tricks.as_strided(
             native, (span // strip.itemsize + 1,), (strip.itemsize,), writeable=writable
         )
-        numbers = 1 / self.step, self.offset, self.low, self.high, *limits(strip.dtype)
+        extent = extent or Extent(*limits(strip.dtype))
+        low, high = (
+            min(max(np.floor(own / self.step + 0.5) - self.offset, self.low), self.high) for own in extent
+        )
         return Samples(
             flat,
             strip.shape[2],
             strip.strides[2] // strip.itemsize,
             not strip.dtype.isnative,
             self.bias,
-            *map(float, numbers),
+            *map(float, (1 / self.step, self.offset, low, high, *extent)),
         )

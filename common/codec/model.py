@@ -1,9 +1,10 @@
 """A model: the trained U with its contexts and entropy tables, named by a hash of its content."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import msgpack
 import numpy as np
@@ -13,14 +14,20 @@ from ..base.hashing import checksum, model_hash
 from ..container.models import FOLDER
 from ..container.parts import deflate, inflate, unpack
 from ..errors import ModelError, StreamError, check_stream
-from ..kernels.observations import EARLIER, FEATURES, LAG, MAX_STYLES, OWN, Coding, Contexts
+from ..kernels.observations import EARLIER, FEATURES, LAG, MAX_CLASSES, OWN, Coding, Contexts
 from ..kernels.projection import BLOCK, Stages
 from ..kernels.rans import CONTEXTS, TOKENS, Tables
 from .tables import bounded_frequencies, fits_cells, tables_of
 
-MAGIC = b"CLM\x01"
+MAGIC = b"CLM"
 MAX_BYTES = 4 << 20
 MAX_STAGES = 8
+
+
+class SensorPattern(NamedTuple):
+    samples: int
+    bands: int
+    body: bytes  # as a PATTERN packet's
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +35,7 @@ class Model:
     stages: Stages
     contexts: Contexts
     frequencies: np.ndarray  # (family, context, token): each table's last token that is not 0 is its escape
+    pattern: SensorPattern | None = None  # of the detector that it was trained for
 
     @cached_property
     def matrix(self) -> np.ndarray:
@@ -42,9 +50,9 @@ class Model:
         return tables_of(self.frequencies)
 
     def tables_for(self, coding: Coding) -> tuple[Tables, Tables]:
-        """For whole levels, and for what a preview has left of them."""
+        """For whole levels, and for what the layer before has left of them."""
         return self.tables, _bounded_tables(
-            self, coding.shift, coding.trellis
+            self, coding.ratio, coding.rounding, coding.trellis
         ) if coding.known else self.tables
 
     def projections(self, kept: int) -> tuple[Stages, Stages]:
@@ -56,19 +64,20 @@ class Model:
         arrays = (*self.stages, *self.contexts, self.frequencies)
         items = [np.asarray(array, dtype).tobytes() for array, dtype in zip(arrays, _DTYPES, strict=True)]
         sizes = [len(self.stages.sources), self.stages.sources.shape[2], len(self.contexts.weights)]
-        return MAGIC + deflate(msgpack.packb([*sizes, *items, checksum(b"".join(items))]))
+        body = msgpack.packb([*sizes, *items, checksum(*items)])
+        if self.pattern is None:  # so that the first release can read it too
+            return MAGIC + b"\x01" + deflate(body)
+        return MAGIC + b"\x02" + deflate(msgpack.packb([body, *self.pattern, checksum(self.pattern.body)]))
 
     @classmethod
     def unpack(cls, data: Bytes) -> "Model":
-        if bytes(data[: len(MAGIC)]) != MAGIC:
-            known = bytes(data[: len(MAGIC) - 1]) == MAGIC[:-1]
-            raise ModelError(
-                "this model is of a later format: upgrade cubelink"
-                if known
-                else "this is not a cubelink model"
-            )
+        version, deflated = bytes(data[len(MAGIC) : len(MAGIC) + 1]), data[len(MAGIC) + 1 :]
+        if bytes(data[: len(MAGIC)]) != MAGIC or not version:
+            raise ModelError("this is not a cubelink model")
+        if version not in b"\x01\x02":
+            raise ModelError("this model is of a later format: upgrade cubelink")
         try:
-            model = _parse(inflate(data[len(MAGIC) :], MAX_BYTES))
+            model = (_parse if version == b"\x01" else _parse_with_pattern)(inflate(deflated, MAX_BYTES))
         except StreamError as error:
             cause = str(error).partition(": ")[2].replace("a packet's body", "it")
             raise ModelError(f"the model is damaged: {cause}. Copy it again, or train it again.") from None
@@ -90,20 +99,20 @@ def _projections(model: Model, kept: int) -> tuple[Stages, Stages]:
 
 
 @lru_cache(32)
-def _bounded_tables(model: Model, shift: int, trellis: bool) -> Tables:
+def _bounded_tables(model: Model, ratio: int, rounding: int, trellis: bool) -> Tables:
     families = model.frequencies[1:].reshape(-1, 3, CONTEXTS, TOKENS)[:, slice(1, 3) if trellis else slice(1)]
-    return tables_of(bounded_frequencies(families, shift))
+    return tables_of(bounded_frequencies(families, ratio, rounding))
 
 
 _DTYPES = ("u1", "<f4", "u1", "<u2", "u1", "<f4", "<u2")
 
 
 def _parse(body: bytes) -> Model:
-    count, size, styles, *items, check = unpack(body, int, int, int, *[bytes] * len(_DTYPES), int)
+    count, size, classes, *items, check = unpack(body, int, int, int, *[bytes] * len(_DTYPES), int)
     check_stream(
         1 <= count <= MAX_STAGES and size in (4, 8, 16, 32, 64, 128, 256), "its stages are out of range"
     )
-    check_stream(1 <= styles <= MAX_STYLES, "it has too many styles, or none")
+    check_stream(1 <= classes <= MAX_CLASSES, "it has too many classes, or none")
     cells = (count, BLOCK // size, size)
     shapes = (
         cells,
@@ -111,8 +120,8 @@ def _parse(body: bytes) -> Model:
         cells,
         (BLOCK, OWN),
         (BLOCK, EARLIER),
-        (styles, BLOCK, FEATURES),
-        (1 + 3 * styles, CONTEXTS, TOKENS),
+        (classes, BLOCK, FEATURES),
+        (1 + 3 * classes, CONTEXTS, TOKENS),
     )
     arrays = []
     for item, dtype, shape in zip(items, _DTYPES, shapes, strict=True):
@@ -120,10 +129,17 @@ def _parse(body: bytes) -> Model:
         arrays.append(
             np.frombuffer(item, dtype).astype(np.float32 if "f" in dtype else np.int32).reshape(shape)
         )
-    check_stream(check == checksum(b"".join(items)), "its checksum is wrong")
+    check_stream(check == checksum(*items), "its checksum is wrong")
     model = Model(Stages(*arrays[:3]), Contexts(*arrays[3:6]), arrays[6])
     _check(model)
     return model
+
+
+def _parse_with_pattern(body: bytes) -> Model:
+    rest, samples, bands, pattern, check = unpack(body, bytes, int, int, bytes, int)
+    check_stream(check == checksum(pattern), "its checksum is wrong")
+    check_stream(min(samples, bands) > 0, "its pattern has no elements")
+    return replace(_parse(rest), pattern=SensorPattern(samples, bands, pattern))
 
 
 def _check(model: Model) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..kernels.observations import INNER_BITS, bounded_contexts
+from ..kernels.observations import bounded_contexts, inner_shift
 from ..kernels.rans import CELL_STARTS, CELLS, CONTEXTS, PRECISION, TOKENS, TOTAL, Tables
 
 _TOKENS = np.arange(TOKENS)
@@ -35,16 +35,16 @@ def frequencies_of(weights: np.ndarray, escapes: np.ndarray) -> np.ndarray:
     return np.diff(CELL_STARTS[np.minimum(cells, CELLS - np.maximum(escapes - _TOKENS, 0))], prepend=0)
 
 
-def bounded_frequencies(families: np.ndarray, shift: int) -> np.ndarray:
-    """For levels below 2**shift: each table cut off after the tokens that can occur.
+def bounded_frequencies(families: np.ndarray, ratio: int, rounding: int) -> np.ndarray:
+    """For levels that the layer before made 0: each table cut off after the tokens that can occur.
 
-    One more table in each family is for the bits that a preview left out, of which smaller are likelier.
+    One more table in each family is for the places of the other levels, of which lower are likelier.
     """
-    contexts, inner = np.arange(bounded_contexts(shift)), 1 << min(shift, INNER_BITS)
+    contexts, inner = np.arange(bounded_contexts(ratio)), (ratio - 1 >> inner_shift(ratio)) + 1
     shifts = np.maximum(contexts - (CONTEXTS - 4) >> 2, 0)
     tables = families.reshape(-1, CONTEXTS, TOKENS)[:, contexts - 4 * shifts].astype(np.int64)
     tables = np.hstack([tables, np.tile(np.maximum(3 * inner - _TOKENS, 1), (len(tables), 1, 1))])
-    counts = np.append(((2 << shift) - 2 >> shifts) + 1, inner)
+    counts = np.append((2 * (ratio - rounding - 1) >> shifts) + 1, inner)
     return frequencies_of(
         np.where(counts[:, None] > _TOKENS, tables, 0), np.minimum(counts, (tables > 0).sum(2) - 1)
     )

@@ -1,4 +1,4 @@
-"""Samples that travel as they are: no-data, and the few that the residual cannot make right."""
+"""Samples that travel as they are: no-data, saturated ones, and those that a residual leaves wrong."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +11,7 @@ from ..container.parts import deflate, inflate, unpack
 from ..cube.interleave import as_bits
 from ..errors import check_stream
 from ..kernels.integers import pack_integers, unpack_integers
-from ..kernels.pixels import collect_runs, spread_runs
+from ..kernels.runs import collect_runs, spread_runs
 
 
 @dataclass(frozen=True)
@@ -23,21 +23,28 @@ class Verbatim:
     ends: np.ndarray  # of those runs
 
     @classmethod
-    def of(cls, strip: np.ndarray, mask: np.ndarray) -> "Verbatim":
-        changes = np.ones(strip.shape[:2], bool)
-        changes[:, 1:], changes[1:, 0] = (
-            (mask[:, 1:] != mask[:, :-1]).any(2),
-            (mask[1:, 0] != mask[:-1, -1]).any(1),
-        )
-        edges, patterns = np.append(np.flatnonzero(changes), changes.size), mask[changes]
-        marked = patterns.any(1)
-        spans, patterns = np.stack([edges[:-1], edges[1:]], 1)[marked], np.ascontiguousarray(patterns[marked])
+    def of_mask(cls, strip: np.ndarray, mask: np.ndarray) -> "Verbatim | None":
+        marked = mask.any(2)
+        return cls.of(strip, np.flatnonzero(marked), mask[marked])
+
+    @classmethod
+    def of(cls, strip: np.ndarray, pixels: np.ndarray, patterns: np.ndarray) -> "Verbatim | None":
+        """From the marked bands of some pixels, which are numbered line by line, and in order."""
+        if not len(pixels):
+            return None
+        starts = np.append(True, (np.diff(pixels) > 1) | (patterns[1:] != patterns[:-1]).any(1))
+        spans = np.stack([pixels[starts], pixels[np.roll(starts, -1)] + 1], 1)
+        patterns = np.ascontiguousarray(patterns[starts])
         count = _count(spans, patterns)
         values, ends = np.empty(count, strip.dtype), np.empty(count, np.int64)
         runs = collect_runs(
             as_bits(strip), spans, patterns, np.empty(strip.shape[2], np.uint64), as_bits(values), ends
         )
         return cls(strip.shape, spans, patterns, values[:runs].copy(), ends[:runs].copy())
+
+    @property
+    def count(self) -> int:
+        return int(self.ends[-1])
 
     def apply(self, strip: np.ndarray) -> None:
         values, bands = as_bits(self.values.astype(strip.dtype)), np.empty(strip.shape[2], np.uint64)

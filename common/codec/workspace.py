@@ -15,7 +15,7 @@ from ..kernels.simd.memory import SPAN, aligned
 from ..kernels.simd.vectors import LANES
 from ..kernels.tiles import TILE_PITCH
 
-_KEPT_BYTES = 96 << 20  # by one idle workspace
+_KEPT_BYTES = 128 << 20  # by one idle workspace
 _idle: list["Workspace"] = []
 
 
@@ -55,7 +55,7 @@ class Workspace:
             misses,
             self.tile(bands, "above"),
             self.array("sums", (bands + 1, LANES)),
-            self.array("moments", (bands, 4)),
+            self.array("moments", (bands, 5)),
             self.array("columns", (2, LANES, LANES)),
             self.array("codes", (3, LANES, LANES), np.int32),
         )

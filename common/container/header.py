@@ -64,16 +64,6 @@ class Header:
     def tiling(self) -> Tiling:
         return Tiling(self.shape[0], self.strip_lines, self.segment_strips)
 
-    @property
-    def segments(self) -> int:
-        return self.tiling.segments
-
-    def segment_lines(self, segment: int) -> range:
-        return self.tiling.segment_lines(segment)
-
-    def strips(self, segment: int) -> list[range]:
-        return [strip.lines for strip in self.tiling.strips_of(self.segment_lines(segment))]
-
     def pack(self) -> bytes:
         fields = msgpack.packb([self.fields], unicode_errors="surrogateescape")
         if len(fields) > MAX_FIELD_BYTES:

@@ -14,7 +14,7 @@ from ..base.ranged import RangedFile, Readable, view
 from ..errors import StreamError
 
 MAGIC = b"CLK"
-VERSION = 1  # that is written
+VERSION = 2  # that is written
 VERSIONS = (1, 2)  # that are read
 MAX_BODY = 2**31 - 1
 MAX_LAYERS = 8

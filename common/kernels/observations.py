@@ -1,7 +1,7 @@
 """The context model of quantised observations, and their way back to values.
 
 `levels` is (component, row, lane). `sides` holds two bytes for each component: the code of its mean
-magnitude, 0 if it has only zeros, and style | bias << 3.
+magnitude, 0 if it has only zeros, and class | bias << 3.
 """
 
 from typing import Any, NamedTuple
@@ -17,9 +17,9 @@ from .simd.vectors import LANES, Vec, cast, fma, least, magnitude, most, where
 
 OWN, EARLIER = 5, 3  # rows looked at in this component, and in the ones before it
 FEATURES = OWN + EARLIER + 3
-MAX_STYLES = 8
-MAX_SHIFT = 16
-INNER_BITS = 6  # of the bits that a preview left out, those that a token holds
+MAX_CLASSES = 8
+MAX_RATIO = 2**16  # of a layer's step to the next one's
+INNER_TOKENS = 64  # for a level's place among those that the layer before made one
 MEAN_BASE = (127 - 13) << 3
 MEANS = ((np.arange(256, dtype=np.int32) + MEAN_BASE) << 20).view(np.float32)  # eight an octave
 LAG = 3  # rows, and no nearer, that contexts look back: so a row need not wait for the one before
@@ -33,7 +33,7 @@ _AFTER_EVEN, _AFTER_ODD = (sum(pair[odd] << 4 * at for at, pair in enumerate(NEX
 class Contexts(NamedTuple):
     own: np.ndarray  # (row, OWN): rows at least LAG before, or BLOCK for none
     earlier: np.ndarray  # (row, EARLIER)
-    weights: np.ndarray  # (style, row, FEATURES)
+    weights: np.ndarray  # (class, row, FEATURES)
 
 
 class Coding(NamedTuple):
@@ -42,8 +42,11 @@ class Coding(NamedTuple):
     blocks: int
     rows: int
     trellis: bool
-    known: int = 0  # components of which the preview has given all but the low bits
-    shift: int = 0  # the number of those bits
+    known: int = (
+        0  # components that the layer before has given, with magnitudes of (ours + rounding) // ratio
+    )
+    ratio: int = 1
+    rounding: int = 0
 
 
 @inline
@@ -60,11 +63,11 @@ def point(level: Vec, state: Vec) -> Vec:
 
 @inline
 def expect(
-    contexts: Contexts, history: np.ndarray, style: int, row: int, run: Vec, mean: Any, gain: Any
+    contexts: Contexts, history: np.ndarray, context_class: int, row: int, run: Vec, mean: Any, gain: Any
 ) -> Any:
     """A row's context, and the running mean. `history` holds the magnitudes so far, then the activity."""
     weights = contexts.weights
-    first = (style * BLOCK + row) * FEATURES
+    first = (context_class * BLOCK + row) * FEATURES
     activity = load(history, 0, 0, (2 * BLOCK + 1) * LANES) * item(weights, 0, 0, first + OWN + EARLIER)
     for j in range(EARLIER):
         at = BLOCK + 1 + item(contexts.earlier, 0, row * EARLIER + j)
@@ -104,9 +107,23 @@ def remember(history: np.ndarray, rows: int, mean: np.float32, norm: np.float32)
 
 
 @register_jitable
-def bounded_contexts(shift: int) -> int:
-    """How many tables a family has for levels below 2**shift. One more follows for bits left out."""
-    return 4 * shift + 21
+def bounded_contexts(ratio: int) -> int:
+    """How many tables a family has for levels below `ratio`. One more follows for places."""
+    return 4 * _halvings(ratio, 1) + 21
+
+
+@register_jitable
+def inner_shift(ratio: int) -> int:
+    """The low bits of a place that go uncoded."""
+    return _halvings(ratio, INNER_TOKENS)
+
+
+@register_jitable
+def _halvings(number: int, most: int) -> int:
+    count = 0
+    while most << count < number:
+        count += 1
+    return count
 
 
 @part
@@ -115,20 +132,20 @@ def _code_whole(
     tables: Tables,
     contexts: Contexts,
     coding: Coding,
-    style: int,
+    context_class: int,
     mean: Any,
     gain: Any,
     levels: np.ndarray,
     history: np.ndarray,
 ) -> None:
     cursor, active, state = begin(coder), load(LANE_NUMBERS) < coding.blocks, cast(0, np.int32)
-    context, run = expect(contexts, history, style, 0, cast(0, np.float32), mean, gain)
-    first = (1 + 3 * style + coding.trellis) * CONTEXTS
+    context, run = expect(contexts, history, context_class, 0, cast(0, np.float32), mean, gain)
+    first = (1 + 3 * context_class + coding.trellis) * CONTEXTS
     shift = shift_of(context)
     table = first + context - (shift << 2)
     for row in range(coding.rows):
         # The next row's context comes first, so that the processor has it by the time it is needed.
-        context, run = expect(contexts, history, style, min(row + 1, BLOCK - 1), run, mean, gain)
+        context, run = expect(contexts, history, context_class, min(row + 1, BLOCK - 1), run, mean, gain)
         level = load(levels, 0, row * LANES)
         folded, cursor = code(coder, cursor, tables, table, shift, zigzag(level), active)
         if not writes(coder):
@@ -149,27 +166,28 @@ def _code_rest(
     tables: Tables,
     contexts: Contexts,
     coding: Coding,
-    style: int,
+    context_class: int,
     mean: Any,
     gain: Any,
     levels: np.ndarray,
-    preview: np.ndarray,
+    earlier: np.ndarray,
     history: np.ndarray,
 ) -> None:
-    """Where the preview has 0 a level is coded whole, but bounded. Elsewhere only its low bits are."""
+    """Where the layer before has 0 a level is coded whole, but bounded. Elsewhere only its place is."""
     cursor, active, state = begin(coder), load(LANE_NUMBERS) < coding.blocks, cast(0, np.int32)
-    ahead, run = expect(contexts, history, style, 0, cast(0, np.float32), mean, gain)
-    count = bounded_contexts(coding.shift)
-    first = style * (1 + coding.trellis) * (count + 1)
+    ahead, run = expect(contexts, history, context_class, 0, cast(0, np.float32), mean, gain)
+    count, inner = bounded_contexts(coding.ratio), inner_shift(coding.ratio)
+    first = context_class * (1 + coding.trellis) * (count + 1)
     for row in range(coding.rows):
-        context, coarse, level = least(ahead, count - 1), load(preview, row), load(levels, row)
+        context, coarse, level = least(ahead, count - 1), load(earlier, row), load(levels, row)
         table = first + where(coarse == 0, context, count) + (state & 1) * (count + 1)
-        shift = where(coarse == 0, shift_of(context), max(coding.shift - INNER_BITS, 0))
-        value = where(coarse == 0, zigzag(level), magnitude(level) & (1 << coding.shift) - 1)
-        ahead, run = expect(contexts, history, style, min(row + 1, BLOCK - 1), run, mean, gain)
+        shift = where(coarse == 0, shift_of(context), inner)
+        least_size = magnitude(coarse) * coding.ratio - coding.rounding
+        value = where(coarse == 0, zigzag(level), magnitude(level) - least_size)
+        ahead, run = expect(contexts, history, context_class, min(row + 1, BLOCK - 1), run, mean, gain)
         value, cursor = code(coder, cursor, tables, table, shift, value, active)
         if not writes(coder):
-            whole = (coarse << coding.shift) + where(coarse < 0, 0 - value, value)
+            whole = where(coarse < 0, 0 - least_size - value, least_size + value)
             level = where(coarse == 0, unzigzag(value), whole)
             store(level, levels, row)
         note(history, row, level)
@@ -187,22 +205,31 @@ def code_levels(
     coding: Coding,
     sides: np.ndarray,
     levels: np.ndarray,
-    preview: np.ndarray,
+    earlier: np.ndarray,
     history: np.ndarray,
     ends: np.ndarray,
 ) -> None:
     """Write or read one layer of a group. `ends` gets the coder's position after each component."""
     norm = forget(history)
     for k in range(len(sides)):
-        mean, style = MEANS[sides[k, 0]], sides[k, 1] & MAX_STYLES - 1
+        mean, context_class = MEANS[sides[k, 0]], sides[k, 1] & MAX_CLASSES - 1
         if sides[k, 0] == 0:
             levels[k] = 0
         elif k < coding.known:
             _code_rest(
-                coder, bounded, contexts, coding, style, mean, mean / norm, levels[k], preview[k], history
+                coder,
+                bounded,
+                contexts,
+                coding,
+                context_class,
+                mean,
+                mean / norm,
+                levels[k],
+                earlier[k],
+                history,
             )
         else:
-            _code_whole(coder, tables, contexts, coding, style, mean, mean / norm, levels[k], history)
+            _code_whole(coder, tables, contexts, coding, context_class, mean, mean / norm, levels[k], history)
         if sides[k, 0]:
             norm = remember(history, coding.rows, mean, norm)
         ends[k] = coder.position[0]

@@ -1,10 +1,12 @@
 """From observations to levels. These choices are the encoder's, and no part of the format."""
 
+from typing import Any
+
 import numpy as np
 
 from .observations import (
     LANE_NUMBERS,
-    MAX_STYLES,
+    MAX_CLASSES,
     MEAN_BASE,
     MEANS,
     NEXT_STATES,
@@ -17,12 +19,20 @@ from .observations import (
     point,
     remember,
 )
-from .rans import CONTEXTS, Tables, cost, shift_of
+from .projection import BLOCK
+from .rans import CONTEXTS, Tables, cost, log2, shift_of
 from .simd.jit import inline, kernel, part
 from .simd.memory import item, load, new_square, store
-from .simd.vectors import Vec, cast, fma, least, magnitude, total, where
+from .simd.vectors import Vec, cast, float_bits, floor, fma, least, magnitude, most, total, where
 
 ROUNDING = 0.36  # below a half, since the smaller level is the cheaper
+_LATER_ROUNDING = 0.44  # above the first level, where that has a rounding of its own
+_ROUNDING_SLOPE = 0.05  # for each halving of the share of levels that are not 0
+_WINDOW = 64  # rows over which that share is taken
+_FEWEST_ONES = 6  # in a component of a group, under which they are not worth its zeros and its time
+_FIRST_ROWS = 16
+# A level that is not 0, in the real coder: fixed bits, and those for each octave of rarity and of size.
+_LEVEL_BITS, _RARITY_BITS, _SIZE_BITS = 2.6, 1.0, 1.3
 TRELLIS_BIT_PRICE = 0.067  # squared steps of error that one bit is worth
 MAX_LEVEL = 2.0**29
 
@@ -34,7 +44,7 @@ _WAYS_IN = np.argsort(np.ravel(NEXT_STATES), kind="stable").astype(np.int32).res
 def _describe(
     coding: Coding, step: float, observations: np.ndarray, levels: np.ndarray, side: np.ndarray
 ) -> tuple[float, float]:
-    """Fill in a component's side bytes, keeping its style. Gives its energy and its squared error."""
+    """Fill in a component's side bytes, keeping its class. Gives its energy and its squared error."""
     energy = error = drift = sizes = cast(0, np.float32)
     state = count = cast(0, np.int32)
     for row in range(coding.rows):
@@ -51,48 +61,96 @@ def _describe(
     left = total(error) + bias / 32 * (nonzero * bias / 32 - 2 * total(drift))
     mean = np.float32(total(sizes) / max(places - coding.blocks, 1))
     side[0] = min(max(((mean.view(np.int32) + (1 << 19)) >> 20) - MEAN_BASE, 1), 255) if nonzero else 0
-    side[1] = side[1] & MAX_STYLES - 1 | (bias + 16) << 3
+    side[1] = side[1] & MAX_CLASSES - 1 | (bias + 16) << 3
     return total(energy) * step * step, left * step * step
+
+
+@inline
+def _first_rounding(observations: np.ndarray, start: int, stop: int, step: float) -> Vec:
+    """What is added to a magnitude under one step before it is cut: less where a 1 is rare, and so dear."""
+    count = cast(0, np.int32)
+    for row in range(start, stop):
+        count += where(magnitude(load(observations, row)) > (1 - ROUNDING) * step, 1, 0)
+    share = fma(cast(count, np.float32), 1 / (stop - start), 0.001)
+    return least(most(fma(log2(share), _ROUNDING_SLOPE, _LATER_ROUNDING), 0.1), _LATER_ROUNDING - 0.02)
 
 
 @kernel
 def quantise(
     coding: Coding,
     step: float,
+    thrifty: bool,
     observations: np.ndarray,
     levels: np.ndarray,
     sides: np.ndarray,
     errors: np.ndarray,
 ) -> None:
-    """`errors` gets each component's energy and squared error."""
+    """`errors` gets each component's energy and squared error. If `thrifty`, levels must earn their bits."""
+    later = _LATER_ROUNDING if thrifty else ROUNDING
     for k in range(len(sides)):
-        for row in range(coding.rows):
-            value = load(observations, k, row)
-            size = cast(least(fma(magnitude(value), 1 / step, ROUNDING), MAX_LEVEL), np.int32)
-            store(where(value < 0, 0 - size, size), levels, k, row)
-        errors[k, 0], errors[k, 1] = _describe(coding, step, observations[k], levels[k], sides[k])
+        own, ones = observations[k], cast(0, np.int32)
+        for start in range(0, coding.rows, _WINDOW):
+            stop = min(start + _WINDOW, coding.rows)
+            first = _first_rounding(own, start, stop, step) if thrifty else cast(ROUNDING, np.float32)
+            for row in range(start, stop):
+                value = load(own, row)
+                rounding = where(magnitude(value) < step, first, later)
+                size = cast(least(fma(magnitude(value), 1 / step, rounding), MAX_LEVEL), np.int32)
+                store(where(value < 0, 0 - size, size), levels, k, row)
+                ones += least(size, _FEWEST_ONES)
+        if thrifty and total(ones) < _FEWEST_ONES:
+            levels[k] = 0
+        errors[k, 0], errors[k, 1] = _describe(coding, step, own, levels[k], sides[k])
 
 
 @kernel
 def coarsen(
     coding: Coding,
     step: float,
-    shift: int,
+    finer: Coding,
     observations: np.ndarray,
     levels: np.ndarray,
-    preview: np.ndarray,
+    coarse: np.ndarray,
     sides: np.ndarray,
     errors: np.ndarray,
 ) -> None:
-    """The preview's levels: the others without their low bits."""
+    """A layer's levels, at its `step`, from those of the `finer` one."""
     for k in range(len(sides)):
         for row in range(coding.rows):
             level = load(levels, k, row)
-            size = magnitude(level) >> shift
-            store(where(level < 0, 0 - size, size), preview, k, row)
-        errors[k, 0], errors[k, 1] = _describe(
-            coding, step * 2.0**shift, observations[k], preview[k], sides[k]
-        )
+            size = cast(
+                (cast(magnitude(level), np.float64) + (finer.rounding + 0.5)) * (1 / finer.ratio), np.int32
+            )
+            store(where(level < 0, 0 - size, size), coarse, k, row)
+        errors[k, 0], errors[k, 1] = _describe(coding, step, observations[k], coarse[k], sides[k])
+
+
+@inline
+def _tally_rows(own: np.ndarray, start: int, stop: int, stride: int, step: float, rounding: float) -> Any:
+    ones = logs = energy = error = cast(0, np.float32)
+    for row in range(start, stop, stride):
+        value = magnitude(load(own, row)) * (1 / step)
+        size = floor(value + rounding)
+        ones, logs = ones + least(size, 1), logs + cast(float_bits(most(size, 1)) - (127 << 23), np.float32)
+        energy, error = fma(value, value, energy), fma(value - size, value - size, error)
+    rarity = log2(cast((stop - start + stride - 1) // stride, np.float32) / most(ones, 1))
+    bits = fma(ones, fma(rarity, _RARITY_BITS, _LEVEL_BITS), logs * (_SIZE_BITS * 2.0**-23))
+    return total(bits) * stride, total(energy) * stride * step**2, total(error) * stride * step**2
+
+
+@kernel
+def tally(observations: np.ndarray, stride: int, step: float, rounding: float, totals: np.ndarray) -> None:
+    """About what quantising would give. `totals` (3, group, component) gets bits, energy and squared error.
+
+    It looks at a block's first rows, which hold most, and at one in `stride` of the others.
+    """
+    for group in range(totals.shape[1]):
+        for k in range(totals.shape[2]):
+            own = observations[group, k]
+            first = _tally_rows(own, 0, _FIRST_ROWS, 1, step, rounding)
+            rest = _tally_rows(own, _FIRST_ROWS + (group + 3 * k) % stride, BLOCK, stride, step, rounding)
+            for at in range(3):
+                totals[at, group, k] = first[at] + rest[at]
 
 
 @inline
@@ -153,15 +211,19 @@ def search_trellis(
     """Replace levels by the path of least error plus priced bits. The old levels give the contexts."""
     norm, prices, totals = forget(history), new_square(history), new_square(history)
     for k in range(len(sides)):
-        mean, style, run = MEANS[max(sides[k, 0], 16)], sides[k, 1] & MAX_STYLES - 1, cast(0, np.float32)
+        mean, context_class, run = (
+            MEANS[max(sides[k, 0], 16)],
+            sides[k, 1] & MAX_CLASSES - 1,
+            cast(0, np.float32),
+        )
         for state in range(8):
             store(cast(1e30 if state else 0.0, np.float32), totals, 8 + state)
         for row in range(coding.rows):
-            context, run = expect(contexts, history, style, row, run, mean, mean / norm)
+            context, run = expect(contexts, history, context_class, row, run, mean, mean / norm)
             shift = shift_of(context)
             value = least(magnitude(load(observations, k, row)) * (1 / step), MAX_LEVEL)
             for odd in range(2):
-                own = (2 + 3 * style + odd) * CONTEXTS + context - (shift << 2)
+                own = (2 + 3 * context_class + odd) * CONTEXTS + context - (shift << 2)
                 below = cast(value + 0.5 * odd, np.int32)
                 for parity in range(2):
                     size = below + ((below ^ parity) & 1)

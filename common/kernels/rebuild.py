@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .observations import Coding, dequantise
+from .pattern import PatternTile, apply_panel
 from .products import keep, multiply, multiply_pairs, pair, pairs_of, panels, starts
 from .projection import BLOCK, Stages, project
 from .simd.jit import inline, kernel, part
@@ -21,14 +22,16 @@ WEIGHT_UNIT = 2.0**-14
 
 class Inverse(NamedTuple):
     floats: np.ndarray  # panels, which start from the mean
-    pairs: np.ndarray  # the same, with two int16 in each item
+    pairs: np.ndarray  # the same, with two int16 in each item, and without the scales
+    scales: np.ndarray  # (panel, row)
 
     @classmethod
-    def of(cls, vectors: np.ndarray, mean: np.ndarray) -> "Inverse":
-        floats = panels(np.pad(vectors, ((0, 0), (0, vectors.shape[1] % 2))), mean)
-        whole = np.rint(floats / np.float32(WEIGHT_UNIT))
-        whole[:, 0] = 0
-        return cls(floats, pairs_of(whole))
+    def of(cls, vectors: np.ndarray, mean: np.ndarray, scales: np.ndarray) -> "Inverse":
+        floats = panels(np.hstack([vectors, np.zeros((len(mean), vectors.shape[1] % 2))]), scales)
+        whole, by_panel = np.rint(floats / np.float32(WEIGHT_UNIT)), floats[:, 0].copy()
+        floats *= by_panel[:, None]
+        whole[:, 0], floats[:, 0] = 0, panels(vectors[:, :0], mean)[:, 0]
+        return cls(floats, pairs_of(whole), by_panel)
 
 
 class Components(NamedTuple):
@@ -82,6 +85,7 @@ def unproject(
 @part
 def rebuild_line(
     inverse: Inverse,
+    pattern: PatternTile,
     components: Components,
     line: int,
     tile: np.ndarray,
@@ -96,8 +100,13 @@ def rebuild_line(
         for panel in range(count):
             fetch_share(samples, own, column // SPAN * count + panel, LANES // SPAN * count)
             sums = starts(inverse.floats, panel)
-            sums = multiply_pairs(sums, inverse.pairs, panel, strong // 2, pairs, at, (u, u, u, u, u, u))
-            keep(multiply(sums, inverse.floats, panel, strong, floats, at), tile, panel, column)
+            s = inverse.scales[panel]
+            units = u * s[0], u * s[1], u * s[2], u * s[3], u * s[4], u * s[5]
+            sums = multiply_pairs(sums, inverse.pairs, panel, strong // 2, pairs, at, units)
+            sums = multiply(sums, inverse.floats, panel, strong, floats, at)
+            keep(
+                apply_panel(pattern, sums, panel, column) if len(pattern.gains) else sums, tile, panel, column
+            )
 
 
 @kernel
@@ -105,9 +114,10 @@ def synthesise(
     samples: Samples,
     places: np.ndarray,
     inverse: Inverse,
+    pattern: PatternTile,
     components: Components,
     tile: np.ndarray,
 ) -> None:
     for line in range(LANES):
-        rebuild_line(inverse, components, line, tile, samples, places)
+        rebuild_line(inverse, pattern, components, line, tile, samples, places)
         store_tile(samples, places[line], tile)

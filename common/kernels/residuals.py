@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .pattern import PatternTile
 from .rans import Tables, begin, code, context_of, end, shift_of, unzigzag, writes, zigzag
 from .rebuild import Components, Inverse, rebuild_line
 from .simd.jit import inline, kernel, part
@@ -29,7 +30,7 @@ _SOFTEN = np.float32(2)
 class Predictor(NamedTuple):
     weights: np.ndarray  # (band, order), for the bands before each one, the farthest first
     means: np.ndarray  # the magnitude that each band's levels start by expecting
-    bounds: np.ndarray  # each band's maximum error, in steps of the grid
+    steps: np.ndarray  # of each band's quantiser, in steps of the grid. 1 is exact.
 
 
 class Tiles(NamedTuple):
@@ -38,7 +39,9 @@ class Tiles(NamedTuple):
     misses: np.ndarray  # after MAX_ORDER bands of zeros: the base, which gives way to its misses band by band
     above: np.ndarray  # (band, column, lane): what the bands before failed to predict in the lines above
     sums: np.ndarray  # (band, lane): magnitudes in the lines so far, and then their number
-    moments: np.ndarray  # (band, 4): with the left and the above, products and squares in the lines so far
+    moments: (
+        np.ndarray
+    )  # (band, 5): products and squares with the left and the above so far, and squared errors
     columns: np.ndarray  # (2, column, lane): prediction and activity
     codes: np.ndarray  # (3, column, lane): table, shift and value
 
@@ -62,10 +65,9 @@ def _predict(weights: np.ndarray, band: int, tiles: Tiles) -> None:
 
 
 @inline
-def _level(miss: Vec, bound: np.float32) -> Vec:
-    """The multiple of 2 * bound + 1 that lies within `bound` of a whole number."""
-    step = bound + bound + np.float32(1)
-    level = nearest(miss * (np.float32(1) / step))
+def _level(miss: Vec, step: np.float32) -> Vec:
+    """The nearest multiple of the step, however the division rounds."""
+    level, bound = nearest(miss * (np.float32(1) / step)), step * np.float32(0.5)
     rest = fma(level, -step, miss)
     return where(rest > bound, level + 1, where(rest < -bound, level - 1, level))
 
@@ -85,12 +87,11 @@ def _rebuild_band(
     An encoder that is `exact` knows the result, so a pixel need not wait for the one before.
     """
     row, half = divmod(band, bands_in_word(samples))
-    bound, moments = item(predictor.bounds, band), tiles.moments[band]
-    step = bound + bound + np.float32(1)
+    step, moments = item(predictor.steps, band), tiles.moments[band]
     from_left = min(max(moments[0] / (moments[1] + _DOUBT * step * step), -_MOST), _MOST)
     from_above = min(max(moments[2] / (moments[3] + _DOUBT * step * step), -_MOST), _MOST)
     shrink = np.float32(1) - max(from_left * from_above, np.float32(0))
-    value = left = with_left = lefts = with_above = aboves = cast(0, np.float32)
+    value = source = errors = left = with_left = lefts = with_above = aboves = cast(0, np.float32)
     for column in range(LANES):
         active, spectral, above = (
             load(coded, column) >= 0,
@@ -101,13 +102,17 @@ def _rebuild_band(
         centre = nearest(least(most(centre, samples.low), samples.high))
         if quantises:
             value = value_of(samples, load(tiles.words, row, column), half) + samples.bias
+            value = source = least(most(value, samples.low), samples.high)
             level = where(active, value - centre, 0)
-            level = level if exact else _level(level, bound)
+            level = level if exact else _level(level, step)
             store(zigzag(cast(level, np.int32)), tiles.codes, 2, column)
         else:
             level = cast(unzigzag(load(tiles.codes, 2, column)), np.float32)
         if not exact:
             value = least(most(fma(level, step, centre), samples.low), samples.high)
+            value = value if step == np.floor(step) else nearest(value)
+        if quantises and not exact:
+            errors = where(active, fma(value - source, value - source, errors), errors)
         if len(tiles.samples):
             store(value, tiles.samples, band, column)
         miss = value - load(tiles.misses, MAX_ORDER + band, column)
@@ -121,6 +126,8 @@ def _rebuild_band(
     moments[1] += total(lefts)
     moments[2] += total(with_above)
     moments[3] += total(aboves)
+    if quantises and not exact:
+        moments[4] += total(errors)
 
 
 @part
@@ -133,7 +140,7 @@ def code_line(
     tiles.columns[1] = 0
     for band in range(bands):
         _predict(predictor.weights, band, tiles)
-        if writes(coder) and item(predictor.bounds, band):
+        if writes(coder) and item(predictor.steps, band) > 1:
             _rebuild_band(predictor, band, samples, coded, tiles, True, False)
         elif writes(coder):
             _rebuild_band(predictor, band, samples, coded, tiles, True, True)
@@ -191,6 +198,7 @@ def write_residual(
     samples: Samples,
     places: np.ndarray,
     inverse: Inverse,
+    pattern: PatternTile,
     components: Components,
     tiles: Tiles,
     rebuilt: Samples,
@@ -199,7 +207,7 @@ def write_residual(
     """Code the pixels in `places`. With `tiles.samples`, `rebuilt` gets what a decoder will get."""
     _restart(tiles)
     for line in range(LANES):
-        rebuild_line(inverse, components, line, tiles.misses[MAX_ORDER:], samples, places)
+        rebuild_line(inverse, pattern, components, line, tiles.misses[MAX_ORDER:], samples, places)
         load_tile(samples, places[line], tiles.words)
         code_line(coder, tables, predictor, samples, places[line], tiles)
         if len(tiles.samples):
@@ -214,11 +222,12 @@ def read_residual(
     samples: Samples,
     places: np.ndarray,
     inverse: Inverse,
+    pattern: PatternTile,
     components: Components,
     tiles: Tiles,
 ) -> None:
     _restart(tiles)
     for line in range(LANES):
-        rebuild_line(inverse, components, line, tiles.misses[MAX_ORDER:], samples, places)
+        rebuild_line(inverse, pattern, components, line, tiles.misses[MAX_ORDER:], samples, places)
         code_line(coder, tables, predictor, samples, places[line], tiles)
         store_tile(samples, places[line], tiles.samples)

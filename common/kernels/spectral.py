@@ -4,12 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .products import PANEL, Sums, multiply, multiply_pairs, pairs_of, panels, starts
-from .simd.jit import inline, kernel, part
-from .simd.memory import SPAN, ZEROS, is_narrow, item, load_span, store
-from .simd.vectors import LANES, Vec, cast, fma, lane_bits, total, where
+from .pattern import PatternTile, apply_one
+from .products import PANEL, Sums, multiply, multiply_pairs, pair, pairs_of, panels, starts
+from .simd.jit import inline, kernel
+from .simd.memory import SPAN, ZEROS, is_narrow, item, load, load_span, store
+from .simd.vectors import (
+    LANES,
+    Vec,
+    cast,
+    float_bits,
+    fma,
+    highest,
+    lane_bits,
+    least,
+    least_pairs,
+    most,
+    most_pairs,
+    nearest,
+    total,
+    where,
+)
 from .tiles import Samples, bands_in_word, fetch_share, load_tile, value_of
 
+MENDED_FROM = 4  # bands
 _FINEST_UNIT = 2.0**-17
 _LARGEST_WEAK = 0.98 * 2**31 * _FINEST_UNIT
 
@@ -20,39 +37,92 @@ class Forward(NamedTuple):
     Their sums may wrap on the way, since those of the mean wrap with them. Only the result has to fit.
     """
 
-    centre: np.ndarray  # the mean, less the samples' bias
+    centring: np.ndarray  # (band, 2): a value's weight, and what then takes the mean away
     floats: np.ndarray
     pairs: np.ndarray
     units: np.ndarray  # (panel, row), of the pairs
 
     @classmethod
-    def of(cls, vectors: np.ndarray, mean: np.ndarray, bias: int) -> "Forward":
-        centre, floats = mean - np.float32(bias), panels(vectors.T)
-        units = np.maximum(np.abs(floats).max(1, keepdims=True) / 32767, _FINEST_UNIT)
-        whole = np.rint(floats / units, dtype=np.float64)
-        whole[:, 0] = -np.rint(np.einsum("b,pbk->pk", centre, whole[:, 1:]))
+    def of(cls, vectors: np.ndarray, mean: np.ndarray, scales: np.ndarray, bias: int) -> "Forward":
+        centre, floats = mean.astype(np.float32) - np.float32(bias), panels(vectors.T)
+        weights = np.append(1, 1 / scales).astype(np.float32)[:, None]
+        weighted = floats * weights
+        whole = np.rint(weighted / np.maximum(np.abs(weighted).max(1, keepdims=True) / 32767, _FINEST_UNIT))
+        whole = whole.astype(np.float64)
+        whole[:, 0] = -np.rint(centre @ whole[:, 1:])
         # Rounding changes a vector's length a little, which would pass for energy outside the basis.
-        lengths = np.einsum("pbk,pbk->pk", floats, whole)
+        lengths = np.einsum("pbk,pbk->pk", floats / weights, whole)
         units = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0).astype(np.float32)
-        return cls(centre, floats, pairs_of(whole), units)
+        return cls(np.hstack([weights[1:], -centre[:, None] * weights[1:]]), floats, pairs_of(whole), units)
+
+
+class Mending(NamedTuple):
+    """Dead and hot elements of a group. Each takes the value that its pixel's other bands predict."""
+
+    places: np.ndarray  # (element, 3 + MENDED_FROM): column, lane, band, and the bands that predict it
+    weights: np.ndarray  # (element, 1 + MENDED_FROM): a constant, and the weights of those
+
+
+NO_MENDING = Mending(np.empty((0, 3 + MENDED_FROM), np.int32), np.empty((0, 1 + MENDED_FROM), np.float32))
+
+
+@inline
+def _word_value(samples: Samples, words: np.ndarray, band: int, column: int) -> Vec:
+    row, half = divmod(band, bands_in_word(samples))
+    return value_of(samples, load(words, row, column), half)
+
+
+@inline
+def _fit_word(samples: Samples, value: Vec) -> Vec:
+    return least(most(nearest(value), -(2**15)), 2**15 - 1) if is_narrow(samples.flat) else value
+
+
+@inline
+def _mend(samples: Samples, mending: Mending, words: np.ndarray) -> None:
+    for at in range(len(mending.places)):
+        column, band = item(mending.places, at, 0), item(mending.places, at, 2)
+        own = load(_LANE_NUMBERS) == item(mending.places, at, 1)
+        new = cast(item(mending.weights, at), np.float32)
+        for j in range(MENDED_FROM):
+            source = _word_value(samples, words, item(mending.places, at, 3 + j), column)
+            new = fma(source, item(mending.weights, at, 1 + j), new)
+        row, half = divmod(band, bands_in_word(samples))
+        word, mended = load(words, row, column), float_bits(new)
+        if is_narrow(samples.flat):
+            whole = cast(_fit_word(samples, new), np.int32)
+            mended = pair(word, whole) if half else pair(whole, word >> 16)
+        store(where(own, mended, word), words, row, column)
+
+
+_LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 
 
 @inline
 def _centre(
-    samples: Samples, centre: np.ndarray, words: np.ndarray, column: int, centred: np.ndarray
+    samples: Samples,
+    forward: Forward,
+    pattern: PatternTile,
+    words: np.ndarray,
+    column: int,
+    centred: np.ndarray,
 ) -> tuple[Vec, Vec]:
-    """Fill `centred` from a span of pixels. Gives their energy about 0 and about the mean."""
-    power = energy = load_span(ZEROS)
+    """Fill `centred` from a span of pixels. Gives their energy about 0, and about the mean."""
+    power = energy = value = load_span(ZEROS)
     offset = np.float32(samples.offset + samples.bias)
-    for row in range(-(-len(centre) // bands_in_word(samples))):
+    for row in range(-(-samples.bands // bands_in_word(samples))):
         own, powers, energies = load_span(words, row, column), load_span(ZEROS), load_span(ZEROS)
         for half in range(bands_in_word(samples)):
-            band = row * bands_in_word(samples) + half
-            if band < len(centre):
+            band, before = row * bands_in_word(samples) + half, value
+            if band < samples.bands:
                 value = value_of(samples, own, half)
-                level, value = value + offset, value - item(centre, band)
-                powers, energies = fma(level, level, powers), fma(value, value, energies)
-                store(value, centred, band)
+                level = value + offset
+                if len(pattern.gains):
+                    value = _fit_word(samples, apply_one(pattern, value, band, column))
+                weighted = fma(value, item(forward.centring, band, 0), item(forward.centring, band, 1))
+                powers, energies = fma(level, level, powers), fma(weighted, weighted, energies)
+                store(weighted, centred, band)
+            if half and len(pattern.gains):
+                store(pair(before, value), words, row, column)
         power, energy = power + powers, energy + energies
     return power, energy
 
@@ -68,53 +138,43 @@ def _settle(sums: Sums, present: Vec, components: np.ndarray, panel: int, pixel:
     return energy
 
 
-@part
-def _decorrelate(
-    samples: Samples,
-    places: np.ndarray,
-    line: int,
-    forward: Forward,
-    words: np.ndarray,
-    centred: np.ndarray,
-    components: np.ndarray,
-) -> tuple[float, float, float]:
-    """One line. Meanwhile the next is fetched from memory."""
-    bands, count, ahead = len(forward.centre), len(forward.floats), places[min(line + 1, LANES - 1)]
-    powers = energies = kept = cast(load_span(ZEROS), np.float64)
-    for column in range(0, LANES, SPAN):
-        power, energy = _centre(samples, forward.centre, words, column, centred)
-        present, whole = load_span(places, line, column) >= 0, False
-        energy = where(present, energy, 0)
-        powers, energies = (
-            powers + cast(where(present, power, 0), np.float64),
-            energies + cast(energy, np.float64),
-        )
-        for panel in range(count):
-            fetch_share(samples, ahead, column // SPAN * count + panel, LANES // SPAN * count)
-            sums = starts(forward.floats, panel)
-            if whole:
-                sums = multiply_pairs(sums, forward.pairs, panel, 0, words, column, forward.units[panel])
-            else:
-                sums = multiply(sums, forward.floats, panel, bands, centred, 0)
-            own = _settle(sums, present, components, panel, line * LANES + column)
-            kept, energy = kept + cast(own, np.float64), energy - own
-            whole = is_narrow(samples.flat) and lane_bits(energy > _LARGEST_WEAK**2) == 0
-    return total(powers), total(energies), total(kept)
-
-
 @kernel
 def analyse(
     samples: Samples,
     places: np.ndarray,
     forward: Forward,
+    pattern: PatternTile,
+    mending: Mending,
     words: np.ndarray,
     centred: np.ndarray,
     components: np.ndarray,
+    missed: np.ndarray,
 ) -> tuple[float, float, float]:
-    """Fill `components`. Gives the samples' energy about 0, about the mean, and in the components."""
-    power, energy, kept = 0.0, 0.0, 0.0
+    """Fill `components`, and `missed` with each pixel's energy outside them.
+
+    Gives the samples' energy about 0, and their range if they are narrow. An absent pixel is the first one.
+    """
+    count, powers = len(forward.floats), cast(load_span(ZEROS), np.float64)
+    lows, highs = cast(0x7FFF7FFF, np.int32), cast(0x80008000, np.int32)
     for line in range(LANES):
-        load_tile(samples, places[line], words)
-        own = _decorrelate(samples, places, line, forward, words, centred, components)
-        power, energy, kept = power + own[0], energy + own[1], kept + own[2]
-    return power, energy, kept
+        own_lows, own_highs = load_tile(samples, places[line], words)
+        lows, highs = least_pairs(lows, own_lows), most_pairs(highs, own_highs)
+        _mend(samples, mending, words)
+        ahead = places[min(line + 1, LANES - 1)]  # is fetched from memory meanwhile
+        for column in range(0, LANES, SPAN):
+            power, energy = _centre(samples, forward, pattern, words, column, centred)
+            present, whole = load_span(places, line, column) >= 0, False
+            energy, powers = where(present, energy, 0), powers + cast(where(present, power, 0), np.float64)
+            for panel in range(count):
+                fetch_share(samples, ahead, column // SPAN * count + panel, LANES // SPAN * count)
+                sums = starts(forward.floats, panel)
+                if whole:
+                    sums = multiply_pairs(sums, forward.pairs, panel, 0, words, column, forward.units[panel])
+                else:
+                    sums = multiply(sums, forward.floats, panel, samples.bands, centred, 0)
+                energy -= _settle(sums, present, components, panel, line * LANES + column)
+                whole = is_narrow(samples.flat) and lane_bits(energy > _LARGEST_WEAK**2) == 0
+            store(energy, missed, line * LANES + column)
+    low = least(value_of(samples, lows, 0), value_of(samples, lows, 1))
+    high = most(value_of(samples, highs, 0), value_of(samples, highs, 1))
+    return total(powers), samples.bias - highest(0 - low), samples.bias + highest(high)

@@ -22,7 +22,19 @@ from .simd.memory import (
     store_pairs,
     transpose,
 )
-from .simd.vectors import LANES, Vec, bits_float, cast, float_bits, floor, least, most, nearest
+from .simd.vectors import (
+    LANES,
+    Vec,
+    bits_float,
+    cast,
+    float_bits,
+    floor,
+    least,
+    least_pairs,
+    most,
+    most_pairs,
+    nearest,
+)
 
 TILE_PITCH = 18  # columns, two of them spare, so that bands fall in different cache sets
 _ROUNDER = 1.5 * 2**23  # a float32 that this is added to has its nearest whole number in its low bits
@@ -151,8 +163,12 @@ def _store_run(raw: Vec, flat: np.ndarray, places: np.ndarray, lane: int, start:
 
 
 @part
-def load_tile(samples: Samples, places: np.ndarray, words: np.ndarray) -> None:
-    """`places` (column, lane) holds each pixel's index in `flat`. Where it is -1 the words are undefined."""
+def load_tile(samples: Samples, places: np.ndarray, words: np.ndarray) -> tuple[Vec, Vec]:
+    """`places` (column, lane) holds each pixel's index in `flat`, and -1 stands for the first.
+
+    Gives the least and the most of each half of the words, lane by lane.
+    """
+    lows, highs = cast(0x7FFF7FFF, np.int32), cast(0x80008000, np.int32)
     flat, square, (along, rows) = samples.flat, new_square(words), _rows(samples)
     for column in range(LANES):
         for start in range(0, along, LANES):
@@ -165,7 +181,9 @@ def load_tile(samples: Samples, places: np.ndarray, words: np.ndarray) -> None:
                     store(_wide_words(samples, load(flat, at)), square, lane)
             transpose(square)
             for row in range(LANES):
-                store(load(square, row), words, first + row, column)
+                own = load(square, row)
+                store(own, words, first + row, column)
+                lows, highs = least_pairs(lows, own), most_pairs(highs, own)
     scattered = _scattered_lanes(places) if along < rows else 0
     for row in range(along, rows):
         for lane in range(LANES):
@@ -179,7 +197,10 @@ def load_tile(samples: Samples, places: np.ndarray, words: np.ndarray) -> None:
                 store(_wide_words(samples, raw), square, lane)
         transpose(square)
         for column in range(LANES):
-            store(load(square, column), words, row, column)
+            own = load(square, column)
+            store(own, words, row, column)
+            lows, highs = least_pairs(lows, own), most_pairs(highs, own)
+    return lows, highs
 
 
 @part

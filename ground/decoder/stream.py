@@ -60,7 +60,8 @@ class Stream(Contents):
         """`shared` has the bodies of `shared_keys`, for one layer or more."""
         from .strip import SegmentDecoder
 
-        return SegmentDecoder(self.coded_header, self._model, [bodies[-1] for bodies in shared])
+        bases, patterns = [own[-1] for own in shared], [body for own in shared for body in own[:-1]]
+        return SegmentDecoder(self.coded_header, self._model, self.packets.version, bases, patterns)
 
     def _decoder(self, segment: int, most: int) -> tuple[int, "SegmentDecoder | None"]:
         """A segment's decoder, and how many layers it has. The last is kept for the strips that follow."""

@@ -24,7 +24,7 @@ from ...common.kernels.rans import CONTEXTS, TOKENS
 from ...common.kernels.simd.vectors import LANES
 from .tables import contexts_of, fit_tables, rounded, student
 
-STYLES = 6
+CLASSES = 6
 ROUNDS = 8
 TRELLIS_ROUNDS = 3
 RESIDUAL_FREEDOM = 12
@@ -87,9 +87,12 @@ class _Corpus:
                 rest -= np.outer(rest[pick], rest[pick] / (rest[pick, pick] + 1e-9))
         return np.sort(own), earlier
 
-    def fit_weights(self, contexts: Contexts, styles: np.ndarray, rounds: int) -> None:
+    def fit_weights(self, contexts: Contexts, classes: np.ndarray, rounds: int) -> None:
         """Multiplicative steps towards the likeliest geometric distributions."""
-        members = [np.flatnonzero(np.repeat(styles[self.used], LANES) == style) for style in range(STYLES)]
+        members = [
+            np.flatnonzero(np.repeat(classes[self.used], LANES) == context_class)
+            for context_class in range(CLASSES)
+        ]
         for row in range(BLOCK):
             features = self.features(contexts, row)
             for weights, chosen in zip(contexts.weights[:, row], members, strict=True):
@@ -104,46 +107,46 @@ class _Corpus:
         bits = contexts.weights.view(np.int32)
         bits[:] = bits + 2**15 >> 16 << 16
 
-    def count(self, contexts: Contexts, styles: np.ndarray, trellis: bool) -> np.ndarray:
-        """(style, odd state, context, token)"""
-        styles, counts = np.repeat(styles[self.used], LANES), np.zeros(STYLES * 2 * CONTEXTS * TOKENS)
-        state, own = np.zeros(len(styles), int), styles * len(styles) + np.arange(len(styles))
+    def count(self, contexts: Contexts, classes: np.ndarray, trellis: bool) -> np.ndarray:
+        """(class, odd state, context, token)"""
+        classes, counts = np.repeat(classes[self.used], LANES), np.zeros(CLASSES * 2 * CONTEXTS * TOKENS)
+        state, own = np.zeros(len(classes), int), classes * len(classes) + np.arange(len(classes))
         for row, levels in enumerate(self.levels):
             expected = (contexts.weights[:, row] @ self.features(contexts, row)).take(own)
             table, shift = contexts_of(expected)
             tokens = np.minimum((levels << 1 ^ levels >> 31) >> shift, TOKENS - 1)
             counts += np.bincount(
-                ((2 * styles + (state & 1)) * CONTEXTS + table) * TOKENS + tokens, minlength=len(counts)
+                ((2 * classes + (state & 1)) * CONTEXTS + table) * TOKENS + tokens, minlength=len(counts)
             )
             if trellis:
                 state = np.take(NEXT_STATES, 2 * state + (levels & 1))
-        return counts.reshape(STYLES, 2, CONTEXTS, TOKENS)
+        return counts.reshape(CLASSES, 2, CONTEXTS, TOKENS)
 
-    def first_styles(self, firsts: np.ndarray) -> np.ndarray:
+    def first_classes(self, firsts: np.ndarray) -> np.ndarray:
         """First components apart, and the others by how unevenly their magnitudes fall."""
         sizes = self.sizes[1:BLOCK].reshape(BLOCK - 1, -1, LANES)
         mean = sizes.mean((0, 2)) + 1e-3
         uneven = (np.square(sizes).mean((0, 2)) - mean / (1 + mean)) / mean**2
-        styles = np.zeros(len(self.used), int)
-        styles[self.used] = 1 + np.argsort(np.argsort(-uneven)) * (STYLES - 1) // len(uneven)
-        return np.where(firsts, 0, styles)
+        classes = np.zeros(len(self.used), int)
+        classes[self.used] = 1 + np.argsort(np.argsort(-uneven)) * (CLASSES - 1) // len(uneven)
+        return np.where(firsts, 0, classes)
 
 
 def fit_model(stages: Stages, examples: list[np.ndarray], advance: Callable[[int], None]) -> Model:
-    """Styles are fitted like clusters: each component takes its cheapest, and each style fits its own."""
+    """Classes are fitted like clusters: each component takes its cheapest, and each class fits its own."""
     space, observations = Workspace(), [example.copy() for example in examples]
     for own in observations:
         project(stages, own, space.spare)
     bounds = np.cumsum([len(own) for own in observations])[:-1]
     residual = rounded(student(RESIDUAL_FREEDOM))[None]
     none = np.zeros((BLOCK, 0), np.int32)
-    contexts = Contexts(none, none, np.full((STYLES, BLOCK, FEATURES), 1 / FEATURES, np.float32))
+    contexts = Contexts(none, none, np.full((CLASSES, BLOCK, FEATURES), 1 / FEATURES, np.float32))
     model = Model(stages, contexts, residual)
 
-    def quantised(styles: np.ndarray, coding: Coding, step: float) -> _Corpus:
+    def quantised(classes: np.ndarray, coding: Coding, step: float) -> _Corpus:
         groups = []
-        for own, own_styles in zip(observations, np.split(styles, bounds), strict=True):
-            levels = Levels(own_styles, model, space)
+        for own, own_classes in zip(observations, np.split(classes, bounds), strict=True):
+            levels = Levels(own_classes, model, space)
             levels.quantise(coding, step, own)
             groups.append((levels.values.copy(), levels.sides))
         return _Corpus(groups)
@@ -153,24 +156,24 @@ def fit_model(stages: Stages, examples: list[np.ndarray], advance: Callable[[int
 
     def cheapest(own: np.ndarray) -> np.ndarray:
         bits = []
-        for style in range(STYLES):
-            levels = Levels(np.full(len(own), style), model, space)
+        for context_class in range(CLASSES):
+            levels = Levels(np.full(len(own), context_class), model, space)
             levels.quantise(_PLAIN, 1.0, own)
             bits.append(levels.bits(_PLAIN))
         return np.argmin(bits, 0)
 
     firsts = np.concatenate([np.arange(len(own)) == 0 for own in observations])
     corpus = quantised(firsts * 0, _PLAIN, 1.0)
-    contexts, styles = Contexts(*corpus.neighbours(), contexts.weights), corpus.first_styles(firsts)
+    contexts, classes = Contexts(*corpus.neighbours(), contexts.weights), corpus.first_classes(firsts)
     for done in range(ROUNDS):
-        corpus.fit_weights(contexts, styles, 8 if done else 16)
-        tables = np.repeat(fit_tables(corpus.count(contexts, styles, False)[:, :1]), 3, 1)
+        corpus.fit_weights(contexts, classes, 8 if done else 16)
+        tables = np.repeat(fit_tables(corpus.count(contexts, classes, False)[:, :1]), 3, 1)
         model = with_tables(tables)
-        styles = np.concatenate([cheapest(own) for own in observations])
+        classes = np.concatenate([cheapest(own) for own in observations])
         advance(1)
     del corpus
     for _ in range(TRELLIS_ROUNDS):
-        tables[:, 1:] = fit_tables(quantised(styles, _TRELLIS, _TRELLIS_STEP).count(contexts, styles, True))
+        tables[:, 1:] = fit_tables(quantised(classes, _TRELLIS, _TRELLIS_STEP).count(contexts, classes, True))
         model = with_tables(tables)
         advance(1)
     return model

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import minimum_filter
 
 from ...common.codec.blocks import SIDE
-from ...common.codec.masks import find_nodata, nodata_sample
+from ...common.cube.nodata import is_measured
 from ...common.cube.scene import Scene
 
 WINDOW = 128  # lines and samples that are read at a time
@@ -47,8 +47,7 @@ class Window:
         )
         cube = np.array(region.scene.cube[lines.start : lines.stop, samples.start : samples.stop])
         self.scene = Scene(cube, nodata=region.scene.nodata)
-        mask = find_nodata(cube, nodata_sample(self.scene.nodata, cube.dtype))
-        mask = np.zeros(cube.shape, bool) if mask is None else mask
+        mask = ~is_measured(cube, self.scene.nodata)
         alive = ~mask.all((0, 1))
         self.valid = np.asarray(~mask[..., alive].any(2))
         pixels = cube[self.valid]

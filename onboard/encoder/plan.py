@@ -1,152 +1,152 @@
-"""The choices for one segment: its basis, its preview, and the base under its residual."""
+"""A segment's basis, its observations in it, and whether their errors can be told without a rebuild."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
-from ...common.codec.basis import Basis
+from ...common.codec.basis import Basis, Quantiser
 from ...common.codec.coefficients import Levels
-from ...common.codec.model import Model
 from ...common.codec.workspace import Workspace, workspace
+from ...common.fidelity import Mode
 from ...common.kernels.projection import BLOCK
-from ..settings import Effort
-from .klt import one_blas_thread
-from .rate.estimate import Estimate, Probe, useful_components
-from .segment import Segment
-from .strip import Coded, StripEncoder
-from .transform import ForwardTransform
+from .coded import CodedSegment
+from .fit import refit
+from .klt import Klt, bits_of_rows
+from .progress import Progress
+from .rate.estimate import Estimator
+from .rate.probe import Probe
+from .rate.search import Solution
+from .strip import GroupCoder, StripEncoder
+from .transform import CachedTransform, ForwardTransform
 
-_NO_STYLES = np.zeros(0, np.int64)
-_ORDERS = (2, 4, 8, 16, 32, 64)
+_WORST_PIXELS = 1024  # that a KLT is fitted to again
+_NO_CLASSES = np.zeros(0, np.int64)
+# Where a tally of the error misleads:
+_FEWEST_PIXELS = 4096
+_MOST_HOLES = 0.03  # of the blocks' pixels, whose errors would count
+_MOST_SATURATED = 5e-4  # of the samples, likewise
+_LEAST_ERROR = 1.0  # of a sample in squared steps of the grid, under which rounding no longer just adds noise
+_FLOAT_PRECISION = 8e-6  # of the variance
+_SNR_MISMATCH, _MISMATCH = 0.008, 0.015  # from the true error, where that is the target, and elsewhere
+_CHECKED_AT = (0.25, 0.75)  # of the error, among the groups in order of theirs
 
 
 @dataclass(frozen=True)
-class CodedSegment:
+class Plan:
+    klt: Klt  # as it was turned
     basis: Basis
-    bases: list[bytes]  # the body of each layer's BASIS packet
-    strips: list[Coded]
+    classes: np.ndarray
+    step: float  # that they were chosen for
+    observations: CachedTransform
+    estimator: Estimator
 
     @classmethod
-    def of(cls, encoder: StripEncoder, strips: list[Coded]) -> "CodedSegment":
-        energies = sum(strip.power for strip in strips), sum(strip.error for strip in strips)
-        return cls(encoder.basis, encoder.basis.pack(encoder.segment.header, *energies), strips)
+    def of(cls, probe: Probe, solution: Solution, space: Workspace) -> "Plan":
+        klt, basis, classes = probe.choose(solution.step, solution.count)
+        observations = CachedTransform(probe.transform, basis.forward, basis.count, BLOCK, space)
+        assert basis.rows is not None
+        estimator = Estimator(probe.transform, klt, observations, bits_of_rows(basis.rows))
+        return cls(klt, basis, classes, solution.step, observations, estimator)
 
     @property
-    def error(self) -> float:
-        return sum(strip.error for strip in self.strips)
-
-    def overlooks(self, segment: Segment, share: float) -> bool:
-        """Whether the basis misses more than in the pixels it was fitted to, by this share of the error."""
-        expected = segment.pixels * segment.spectrum.variances[self.basis.count :].sum()
-        missed, tallied = np.sum([strip.tally for strip in self.strips], 0)
-        return bool(
-            missed - expected
-            > share * max(tallied, 1e-6 * segment.pixels * segment.spectrum.variances.sum(), 1)
-        )
+    def encoder(self) -> StripEncoder:
+        return StripEncoder(self.observations, self.basis, self.classes)
 
 
-def code_segment(encoder: StripEncoder, step: float) -> CodedSegment:
-    segment = encoder.segment
-    return CodedSegment.of(
-        encoder, segment.workers.all(lambda strip: encoder.encode(strip, step), segment.strips)
+def refitted(plan: Plan, tolerated: float, space: Workspace) -> Probe | None:
+    """A probe of a better KLT, if a few pixels lie further outside this one than is tolerated."""
+    observations, transform = plan.observations, plan.observations.transform
+    segment, variances = transform.segment, plan.klt.all_variances
+    missed, expected = observations.missed[: observations.clear_groups], variances[plan.basis.count :].sum()
+    tolerated = max(tolerated, 1e-7 * segment.pixels * variances.sum(), 1)
+    if observations.missed_by_group[: len(missed)].sum() - segment.pixels * expected <= tolerated:
+        return None
+    worst, energy = observations.worst_pixels(min(_WORST_PIXELS, segment.pixels))
+    if energy - len(worst) * expected <= tolerated or segment.present <= _FEWEST_PIXELS // 4:
+        return None
+    return Probe(ForwardTransform(segment, refit(segment, transform.fit, worst), transform.model), space)
+
+
+def with_true_errors(encoder: StripEncoder, solution: Solution) -> StripEncoder:
+    """Where the tally would mislead, a layer that was asked for is rebuilt, and another states no error."""
+    segment, layers = encoder.observations.transform.segment, range(len(encoder.basis.layers))
+    asked = {
+        layer
+        for layer in layers
+        if layer < len(segment.header.rates) or (layer == layers[-1] and not encoder.residual)
+    }
+    misled = set(layers) if _is_unfit_for_tally(encoder, solution) else _mismatched(encoder, solution)
+    return replace(encoder, measured=frozenset(misled & asked), unknown=frozenset(misled - asked))
+
+
+def _is_unfit_for_tally(encoder: StripEncoder, solution: Solution) -> bool:
+    observations, transform = encoder.observations, encoder.observations.transform
+    segment, klt = transform.segment, transform.fit.klt
+    slots = BLOCK * sum(observations.blocks[: observations.clear_groups])
+    saturated = sum(own.saturated.count for own in observations.ranges if own.saturated)
+    least = max(_LEAST_ERROR * segment.bands, _FLOAT_PRECISION * klt.variances.sum())
+    return bool(
+        klt.scale_codes is not None
+        or segment.has_partial_pixels
+        or segment.pixels < max(_FEWEST_PIXELS, (1 - _MOST_HOLES) * slots)
+        or saturated > _MOST_SATURATED * segment.lines.size
+        or solution.estimate.error[solution.count] < least * segment.pixels
     )
 
 
-def plan_mean(segment: Segment, model: Model) -> StripEncoder:
-    """No components at all: the smallest that a segment can be."""
-    basis = Basis(segment.grid, *segment.spectrum.round(math.inf, 1, 0), 0, 0)
-    return StripEncoder(segment, model, basis, _NO_STYLES, _NO_STYLES, rebuilds=True)
-
-
-def plan_observations(probe: Probe, estimate: Estimate, count: int) -> StripEncoder:
-    segment, step, effort = probe.segment, estimate.step, probe.effort
-    styles, probe.saving = probe.choose_styles(step, count)
-    probe.styles[:count] = styles
-    first, shift = probe.choose_preview(estimate, count)
-    preview_styles = (
-        probe.choose_styles(step, first, shift)[0] if effort.searches and shift else styles[:first]
-    )
-    basis = probe.basis(step, count).cut(count, first, shift)
-    return StripEncoder(
-        segment, probe.model, basis, styles, preview_styles, recorder=probe.recorder if probe.whole else None
-    )
-
-
-def code_sampled(segment: Segment, model: Model) -> CodedSegment:
-    """The paper's scheme: each band alone, the first rows of U, and a step too fine to matter."""
-    bands, kept = segment.lines.shape[2], max(round(segment.header.fidelity.value * BLOCK), 1)
-    step = max(0.5, (segment.grid.high - segment.grid.low) * 2.0**-17)
-    basis = Basis(segment.grid, 0, np.zeros(bands, np.int64), None, bands, 0, False, kept)
-    styles = np.zeros(bands, np.int64)
-    if segment.pixels:
+def _mismatched(encoder: StripEncoder, solution: Solution) -> set[int]:
+    """What is left is clipping and the pattern's gains, so rebuild two groups that stand for all."""
+    observations, errors = encoder.observations, solution.estimate.group_errors(solution.count)
+    order, layers = np.argsort(errors), range(len(encoder.basis.layers))
+    shares = _CHECKED_AT if len(observations.clear) > 1 else [np.mean(_CHECKED_AT)]
+    mismatches = np.zeros(len(layers))
+    for number in order[np.searchsorted(errors[order].cumsum(), np.multiply(shares, errors.sum()))]:
+        index = next(at for at, own in enumerate(observations.clear) if number in own.numbers)
         with workspace() as space:
-            observer = ForwardTransform(segment, segment.probe(16), model.projections(kept)[0], False, space)
-            levels, (coding,) = Levels(styles, model, space), basis.codings(observer.groups.blocks[0])
-            levels.quantise(coding, step, observer.observe(0, basis)[0])
-            styles = levels.bits_by_style(coding, np.arange(bands)).argmin(0)
-    return code_segment(StripEncoder(segment, model, basis, styles, styles, rebuilds=True), step)
+            coder = GroupCoder(encoder, index, solution.step, space)
+            coder.quantise(number)
+            coder.account()
+            true = [coder.measure(layer).sum() for layer in layers]
+            mismatches += (np.array(true) / (coder.tallied().sum(1) + 1e-30) - 1) / len(shares)
+    is_target = observations.transform.segment.header.fidelity.mode == Mode.SNR
+    return {
+        at
+        for at in layers
+        if abs(mismatches[at]) > (_SNR_MISMATCH if is_target and at == layers[-1] else _MISMATCH)
+    }
 
 
-def code_with_residual(segment: Segment, model: Model, effort: Effort) -> CodedSegment:
-    with workspace() as space:
-        plan = _plan_residual(segment, model, effort, space)
-    coded = code_segment(*plan)
-    # The residual makes up for a poor basis, but a preview would show it.
-    if coded.overlooks(segment, 0.3) and segment.fit_all_pixels():
-        return code_with_residual(segment, model, effort)
-    return coded
+def code_strips(encoder: StripEncoder, step: float, progress: Progress) -> CodedSegment:
+    segment = encoder.observations.transform.segment
+    return CodedSegment(
+        encoder,
+        segment.workers.all(lambda at: encoder.encode(at, step), range(len(segment.strips))),
+        progress,
+    )
 
 
-def _plan_residual(
-    segment: Segment, model: Model, effort: Effort, space: Workspace
-) -> tuple[StripEncoder, float]:
-    """A base that takes out what the pixels share, and a predictor for what it leaves."""
-    spectrum, bounds = segment.spectrum, segment.grid.bounds(segment.header.fidelity, segment.lines.shape[2])
+def mean_encoder(transform: ForwardTransform, space: Workspace) -> StripEncoder:
+    """No components and no pattern: the smallest that a segment can be."""
+    fit, segment = replace(transform.fit, detector=None, correction=None), transform.segment
+    basis = Basis(segment.grid, *fit.klt.round(math.inf, 1, 0), (Quantiser(0),))
+    observations = CachedTransform(
+        ForwardTransform(segment, fit, transform.model), basis.forward, 0, BLOCK, space
+    )
+    return StripEncoder(observations, basis, _NO_CLASSES, frozenset([0]))
 
-    def with_prediction(encoder: StripEncoder, errors: np.ndarray, order: int) -> StripEncoder:
-        with one_blas_thread():
-            prediction = spectrum.predict(errors, bounds, max(segment.pixels, 1), min(order, len(bounds) - 1))
-        return replace(encoder, basis=replace(encoder.basis, prediction=prediction))
 
-    if not segment.pixels:
-        return with_prediction(plan_mean(segment, model), np.zeros(0), 0), 1.0
-    probe, width = Probe(segment, model, effort, space), 2 * float(np.median(np.maximum(bounds, 0))) + 1
-    noise = math.sqrt(np.median(spectrum.variances))
-    usual = max((16 if width == 1 else 11) * noise, 2 * width, math.sqrt(spectrum.variances[0]) * 2.0**-16)
-
-    @cache
-    def base(turn: int) -> tuple[StripEncoder, Estimate]:
-        step = usual * 1.3**turn
-        estimate = probe.estimate(step / effort.step_factor, useful_components(segment, step))
-        return plan_observations(probe, estimate, estimate.count), estimate
-
-    @cache
-    def plan(turn: int, order: int) -> tuple[StripEncoder, float]:
-        encoder, estimate = base(turn)
-        return with_prediction(encoder, estimate.errors[: estimate.count], _ORDERS[order]), estimate.step
-
-    @cache
-    def size(turn: int, order: int) -> float:
-        encoder, step = plan(turn, order)
-        return encoder.encode(probe.strip, step).size * probe.scale + sum(
-            map(len, encoder.basis.pack(segment.header))
+def code_sampled(transform: ForwardTransform, progress: Progress, space: Workspace) -> CodedSegment:
+    """The paper's scheme: each band alone, the first rows of U, and a step too fine to matter."""
+    segment, grid = transform.segment, transform.segment.grid
+    bands, kept = segment.bands, max(round(segment.header.fidelity.value * BLOCK), 1)
+    step, classes = max(0.5, (grid.high - grid.low) * 2.0**-17), np.zeros(bands, np.int64)
+    basis = Basis(grid, 0, np.zeros(bands, np.int64), None, (Quantiser(bands),), False, kept)
+    observations = CachedTransform(transform, basis.forward, bands, kept, space)
+    if observations.blocks:
+        middle, levels = len(observations.blocks) // 2, Levels(classes, transform.model, space)
+        levels.quantise(
+            coding := basis.coding(0, observations.blocks[middle]), step, observations.values[middle]
         )
-
-    turn, order = 0, 3 if noise > 0.3 * width else 2
-    if effort.searches:
-        turn = _descend(lambda turn: size(turn, order), turn, range(-3, 6))
-        order = _descend(lambda order: size(turn, order), order, range(len(_ORDERS)))
-    return plan(turn, order)
-
-
-def _descend(size: Callable[[int], float], at: int, within: range) -> int:
-    """Walk downhill, for as long as a move gains enough to be worth the time of another."""
-    for move in (1, -1):
-        while at + move in within and (gain := 1 - size(at + move) / size(at)) > 0:
-            at += move
-            if gain < 0.002:
-                return at
-    return at
+        classes = levels.bits_by_class(coding, np.arange(bands)).argmin(0)
+    return code_strips(StripEncoder(observations, basis, classes, frozenset([0])), step, progress)

@@ -1,4 +1,4 @@
-"""A segment made ready for coding: its strips, their no-data, its grid and its spectrum."""
+"""A segment's samples made ready for coding: its strips, what they set apart, and its grid."""
 
 import math
 from dataclasses import dataclass
@@ -7,233 +7,201 @@ from functools import cached_property
 import numpy as np
 
 from ...common.base.threads import Workers
-from ...common.codec.blocks import SIDE, Groups, groups_of
-from ...common.codec.grid import MAX_EXPONENT, REACH, Grid
-from ...common.codec.masks import find_nodata, measure_errors, nodata_sample, survey_nodata
+from ...common.codec.blocks import NO_GROUPS, SIDE, Fold, Groups, groups_of
+from ...common.codec.grid import MAX_EXPONENT, REACH, Extent, Grid
+from ...common.codec.marks import Survey, survey_strip
+from ...common.codec.strip_body import pack_mask
 from ...common.codec.verbatim import Verbatim
 from ...common.container.header import Header
 from ...common.cube.interleave import as_bits, empty_cube, interleave_of, working_type
-from ...common.cube.nodata import limits
-from ...common.kernels.pixels import gather_runs
-from ..settings import Effort
-from .klt import Klt, one_blas_thread
+from ...common.cube.nodata import WILD_SPANS, fill_of, holds_data, largest_valid, limits, tame_range
+from ...common.fidelity import Mode
+from ...common.kernels.statistics import gather_runs
+from ..settings import Settings
+from .effort import EFFORTS
+from .layout import mask_thresholds
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
-_CHUNK_RUNS = 64
-_RARE_PIXELS, _RARE_BANDS = 256, 12
-_MOST_PARTIAL_PIXELS = 1 << 16
+_LATTICE_PIXELS = 512
+_FEWEST_FOR_LATTICE = 256  # values, under which they may share a power of two by chance
+_WILD_SHARE = 0.5  # of a rate, that wild samples may take. Past it they are too many to be mishaps.
 
 
 @dataclass(frozen=True)
 class Strip:
     samples: np.ndarray
-    nodata: Verbatim | None = None
-    low: float = math.inf  # of the valid samples, if they are wider than 16 bits
-    high: float = -math.inf
+    nodata: Verbatim | None = None  # with the wild samples
+    mask: np.ndarray | None = None
+    survey: Survey | None = None  # None where narrow samples have no no-data value, which saves a pass
 
-    @classmethod
-    def of(cls, samples: np.ndarray, nodata: np.generic | None, mask: np.ndarray | None = None) -> "Strip":
-        found, low, high = None, math.inf, -math.inf
-        if nodata is not None or samples.itemsize > 2:
-            found, low, high = survey_nodata(samples, nodata)
-        mask = found if mask is None else mask if found is None else found | mask
-        return cls(samples, None if mask is None else Verbatim.of(samples, mask), low, high)
-
-    @property
+    @cached_property
     def absent(self) -> np.ndarray:
         return self.nodata.whole if self.nodata else np.zeros(self.samples.shape[:2], bool)
 
     @cached_property
-    def pixels(self) -> int:
-        return int(self.absent.size - self.absent.sum())
+    def unclear(self) -> np.ndarray:
+        return self.absent if self.mask is None else self.absent | self.mask
 
-    def groups(self, fold: bool = True) -> Groups:
-        return groups_of(self.samples.shape, fold, self.nodata.whole if self.nodata else None)
+    @cached_property
+    def pixels(self) -> int:
+        """That are clear: neither absent nor masked."""
+        return int(self.unclear.size - np.count_nonzero(self.unclear))
+
+    @cached_property
+    def packed_mask(self) -> bytes:
+        return b"" if self.mask is None else pack_mask(self.mask)
+
+    @property
+    def has_partial_pixels(self) -> bool:
+        return bool(self.nodata and self.nodata.partial.any())
+
+    def groups(self, fold: Fold, masked: bool = False) -> Groups:
+        """Of the clear pixels, or of the masked ones."""
+        if not masked:
+            return groups_of(self.samples.shape, fold, self.unclear)
+        return (
+            NO_GROUPS if self.mask is None else groups_of(self.samples.shape, fold, self.absent | ~self.mask)
+        )
 
 
 class Segment:
-    def __init__(self, lines: np.ndarray, header: Header, effort: Effort, workers: Workers) -> None:
-        self.header, self.workers = header, workers
-        self.nodata = nodata_sample(header.nodata, header.dtype)
+    def __init__(
+        self, lines: np.ndarray, mask: np.ndarray | None, header: Header, settings: Settings, workers: Workers
+    ) -> None:
+        self.header, self.settings, self.workers = header, settings, workers
+        self.effort, self.nodata = EFFORTS[settings.effort], fill_of(header.nodata, header.dtype)
         self.lines = _ready(lines)
-        starts = range(0, len(lines), header.strip_lines)
-        self.strips = workers.all(
-            lambda at: Strip.of(self.lines[at : at + header.strip_lines], self.nodata), starts
-        )
+        self.bands = lines.shape[2]
+        self._mask = self._find_mask(mask)
+        self.strips = self._cut_tame()
         self.pixels = sum(strip.pixels for strip in self.strips)
-        # In a small lossy scene, fitting the spectrum would take most of the time.
-        hurried = len(self.strips) == 1 and header.fidelity.mode in ("rate", "snr") and not effort.searches
-        self._runs = self._choose_runs(effort.sample_pixels * (3 if hurried else 16) // 16)
+        self.present = sum(int(np.count_nonzero(~strip.absent)) for strip in self.strips)
         self.grid = Grid.of(header.dtype, []) if header.dtype.itemsize <= 2 else self._fit_grid()
 
-    def _choose_runs(self, pixels: int) -> np.ndarray:
-        """Pixels from all over the segment. They come in runs, which cost little in any interleave."""
-        present = np.flatnonzero(~np.concatenate([strip.absent for strip in self.strips]))
-        self._rare = present[:0]
-        if len(present) <= pixels + _RARE_PIXELS:
-            return np.resize(present, (-(-len(present) // SIDE), SIDE))
-        if len(self.strips) > 1:
-            return present[spread(pixels // SIDE, len(present) // SIDE)[:, None] * SIDE + np.arange(SIDE)]
-        # One strip fits in the cache. So scattered pixels cost no more, and nor does a look for rare ones.
-        if not self._has_partial_pixels:
-            some = np.moveaxis(self.lines, 2, 0)[:: self.lines.shape[2] // _RARE_BANDS + 1]
-            ranks = _rarest(some.reshape(len(some), -1).take(present, 1))
-            self._rare, present = present[ranks], np.delete(present, ranks)
-        return present[spread(pixels, len(present))].reshape(-1, SIDE)
+    def _find_mask(self, given: np.ndarray | None) -> np.ndarray | None:
+        masks = [] if given is None else [np.asarray(given, bool)]
+        if thresholds := mask_thresholds(self.header.fields, self.bands, self.settings):
+            planes = ((self.lines[..., band], np.float64(value)) for band, value in thresholds)
+            masks.append(
+                np.all([holds_data(own, self.header.nodata) & (own > value) for own, value in planes], 0)
+            )
+        return np.any(masks, 0) if masks else None
 
-    def fit_all_pixels(self) -> bool:
-        """Fit the spectrum again, so that it has the rare materials too. Gives whether that is a change."""
-        before = len(self._runs)
-        self._runs = self._choose_runs(_MOST_PARTIAL_PIXELS if self._has_partial_pixels else self.pixels)
-        if changes := len(self._runs) > before:
-            del self.spectrum
-        return changes
+    def _cut_tame(self) -> list[Strip]:
+        low, high = tame_range(self.lines, self.header.nodata)
+        fidelity, top = self.header.fidelity, math.nextafter(largest_valid(self.lines.dtype), 0)
+        room = _WILD_SHARE * fidelity.value * self.lines.size / 8 if fidelity.mode == Mode.RATE else math.inf
+        while True:
+            self.tame = max(low, -top), min(high, top)
+            strips = self.workers.all(self._strip_at, range(0, len(self.lines), self.header.strip_lines))
+            runs = sum(len(strip.nodata.values) for strip in strips if strip.nodata)
+            if runs * self.lines.itemsize <= room or self.tame == (-top, top):
+                return strips
+            low, high = low - WILD_SPANS * (high - low), high + WILD_SPANS * (high - low)
+
+    def _strip_at(self, start: int) -> Strip:
+        own = slice(start, start + self.header.strip_lines)
+        samples, mask = (
+            self.lines[own],
+            None if self._mask is None or not self._mask[own].any() else self._mask[own],
+        )
+        if self.nodata is None and samples.itemsize <= 2:
+            return Strip(samples, None, mask)
+        survey = self.survey(samples)
+        return Strip(samples, survey.verbatim, mask, survey)
+
+    def survey(self, samples: np.ndarray) -> Survey:
+        return survey_strip(samples, self.nodata, *self.tame)
+
+    def is_valid(self, samples: np.ndarray) -> np.ndarray:
+        low, high = np.array(self.tame)
+        return holds_data(samples, self.header.nodata) & (samples >= low) & (samples <= high)
 
     @property
-    def _has_partial_pixels(self) -> bool:
-        return any(strip.nodata and strip.nodata.partial.any() for strip in self.strips)
+    def has_partial_pixels(self) -> bool:
+        return any(strip.has_partial_pixels for strip in self.strips)
 
-    def gather(self, runs: np.ndarray) -> np.ndarray:
-        """The samples of pixels that are given by number, 16 to a row."""
-        pixels = np.empty((*runs.shape, self.lines.shape[2]), self.lines.dtype)
-        gather_runs(as_bits(self.lines), *np.divmod(runs, self.lines.shape[1]), as_bits(pixels))
-        return pixels
+    @cached_property
+    def samples_by_band(self) -> np.ndarray:
+        """How many of the clear pixels have each band, and at least 1."""
+        counts = np.full(self.bands, self.pixels)
+        for strip in self.strips:
+            if strip.nodata and strip.has_partial_pixels:
+                spans = strip.nodata.by_pixel(np.arange(1, len(strip.nodata.spans) + 1))[~strip.unclear]
+                counts -= (
+                    np.bincount(spans, minlength=len(strip.nodata.spans) + 1)[1:] @ strip.nodata.patterns
+                )
+        return counts.clip(1)
 
-    def some_pixels(self) -> np.ndarray:
-        """A few hundred from all over, on the grid."""
-        runs = np.resize(self._runs[:: len(self._runs) // 257 + 1, 0], (SIDE, SIDE))
-        return self.grid.place(self.gather(runs).reshape(runs.size, -1)).astype(np.float32, copy=False)
+    @cached_property
+    def power(self) -> float:
+        """The summed squares of the valid samples of the clear pixels."""
+
+        def of_strip(strip: Strip) -> float:
+            if strip.mask is None:
+                return (strip.survey or self.survey(strip.samples)).power
+            return self.survey(strip.samples[~strip.mask][None]).power if strip.pixels else 0.0
+
+        return sum(self.workers.all(of_strip, self.strips))
+
+    def spread_pixels(self, count: int, run: int) -> np.ndarray:
+        """(run, pixel): the numbers of about so many pixels from all over, or of all that are present."""
+        whole = self.present == self.lines.shape[0] * self.lines.shape[1]
+        ranks = np.arange(self.present)[:, None]
+        if self.present > count + run:
+            ranks = spread(count // run, self.present // run)[:, None] * run + np.arange(run)
+        return ranks if whole else np.flatnonzero(~np.concatenate([own.absent for own in self.strips]))[ranks]
+
+    def gather(self, numbers: np.ndarray) -> np.ndarray:
+        """(pixel, band): the samples of pixels that are given by number, in rows."""
+        pixels = np.empty((*numbers.shape, self.bands), self.lines.dtype)
+        gather_runs(as_bits(self.lines), *np.divmod(numbers, self.lines.shape[1]), as_bits(pixels))
+        return pixels.reshape(-1, self.bands)
 
     def _fit_grid(self) -> Grid:
-        low, high = min(strip.low for strip in self.strips), max(strip.high for strip in self.strips)
-        if low > high:
+        extents = [strip.survey.extent for strip in self.strips if strip.survey and strip.survey.extent]
+        if not extents:
             return Grid(0, 0, 0, 0)
-        values = self.gather(self._runs[:: len(self._runs) // 32 + 1])
-        mask = find_nodata(values, self.nodata)
-        values = (values.ravel() if mask is None else values[~mask]).astype(np.float64)
-        unit, precision = _lattice(np.append(values, [low, high]), self.lines.dtype)
-        if self.header.fidelity.mode in ("lossless", "max_error"):
-            # A few wild samples must not coarsen the grid. They go verbatim instead.
-            bottom, top = np.quantile(
-                values[:: len(values) // 4096 | 1], [0.01, 0.99], method="nearest"
-            ).tolist()
-            if top > bottom:
-                low, high = max(low, bottom - 256 * (top - bottom)), min(high, top + 256 * (top - bottom))
+        low, high = Extent(min(own.smallest for own in extents), max(own.largest for own in extents))
+        values = self.gather(self.spread_pixels(_LATTICE_PIXELS, SIDE))
+        unit, precision = _lattice(np.append(values[self.is_valid(values)], [low, high]), self.lines.dtype)
         span = max(high - low, max(-low, high) * 2.0**-30, 2.0**-MAX_EXPONENT)
         exponent = max(math.frexp(span / REACH)[1], unit, -MAX_EXPONENT)
         first, last = (math.floor(math.ldexp(value, -exponent) + 0.5) for value in (low, high))
         offset = (first + last) // 2
         return Grid(exponent, offset, first - offset, last - offset, min(exponent - unit, 64), precision)
 
-    @cached_property
-    def spectrum(self) -> Klt:
-        bands = self.lines.shape[2]
-        if not self.pixels:
-            return Klt(np.zeros(bands), np.zeros(0), np.zeros((bands, 0)))
-        with one_blas_thread():
-            if self.pixels > bands and not self._has_partial_pixels:
-                return self._fit_whole_pixels()
-            samples = self.gather(self._runs).reshape(1, -1, bands)[:, : self.pixels]
-            mask = find_nodata(samples, self.nodata)
-            samples, missing = samples[0], np.zeros(samples.shape[1:], bool) if mask is None else mask[0]
-            pixels = self.grid.place(np.where(missing, 0, samples)).astype(np.float64)
-            mean = pixels.sum(0, where=~missing) / np.maximum((~missing).sum(0), 1)
-            spectrum = _fit(np.where(missing, mean, pixels))
-            for _ in range(3 if missing[:, spectrum.varies].any() else 0):
-                spectrum = _fit(spectrum.infer(pixels, missing))
-            return spectrum
-
-    def _fit_whole_pixels(self) -> Klt:
-        def placed(runs: np.ndarray) -> np.ndarray:
-            return self.grid.place(self.gather(runs).reshape(runs.size, -1))
-
-        def moments(runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            pixels = placed(runs)
-            pixels -= guess
-            return np.ones(len(pixels), pixels.dtype) @ pixels, pixels.T @ pixels
-
-        guess = np.rint(placed(self._runs[:: len(self._runs) // 16 + 1]).mean(0))
-        mean, products = np.zeros(len(guess)), np.zeros((len(guess), len(guess)))
-        chunks = np.array_split(self._runs, -(-len(self._runs) // _CHUNK_RUNS))
-        weights = [(1 - len(self._rare) / self.pixels) / self._runs.size] * len(chunks)
-        if len(self._rare):
-            chunks, weights = [*chunks, self._rare.reshape(-1, SIDE)], [*weights, 1 / self.pixels]
-        for weight, (own_sums, own_products) in zip(
-            weights, self.workers.stream(moments, chunks), strict=True
-        ):
-            mean += np.float64(weight) * own_sums
-            products += np.float64(weight) * own_products
-        return Klt.of(guess + mean, products - np.outer(mean, mean))
-
-    def filled(self, strip: Strip) -> np.ndarray:
-        """A strip in which a pixel that lacks some bands has the likeliest values there."""
-        if not (nodata := strip.nodata) or not nodata.partial.any():
-            return strip.samples
-        filled, spectrum = strip.samples.copy("K"), self.spectrum
-        patterns = nodata.patterns & nodata.partial[:, None]
-        for band in np.flatnonzero(patterns.any(0) & ~spectrum.varies):
-            np.copyto(
-                filled[..., band],
-                self._as_samples(spectrum.mean[band]),
-                where=nodata.by_pixel(patterns[:, band]),
-            )
-        spans = nodata.by_pixel((patterns & spectrum.varies).any(1) * np.arange(1, len(patterns) + 1))
-        pixels, missing = filled[spans > 0], patterns[spans[spans > 0] - 1]
-        likely = spectrum.infer(self.grid.place(np.where(missing, 0, pixels)), missing)
-        pixels[missing] = self._as_samples(likely[missing])
-        filled[spans > 0] = pixels
-        return filled
-
-    def _as_samples(self, values: np.ndarray) -> np.ndarray:
+    def as_samples(self, values: np.ndarray) -> np.ndarray:
+        """From the grid."""
         grid, dtype = self.grid, self.lines.dtype
+        whole = np.rint(values).clip(grid.low, grid.high)
         return np.asarray(
-            ((np.rint(values).clip(grid.low, grid.high) + grid.offset) * grid.step).clip(*limits(dtype)),
+            whole if grid.is_narrow else ((whole + np.float64(grid.offset)) * grid.step).clip(*limits(dtype)),
             dtype,
         )
 
-    def probe(self, count: int) -> Strip:
-        """About `count` blocks from all over the segment, as a strip of their own."""
-        if len(self.strips) == 1 and self.pixels <= count * SIDE**2:
-            return self.strips[0]
-        groups = [strip.groups() for strip in self.strips]
-        ends = np.cumsum([sum(own.blocks) for own in groups])
-        blocks = []
-        for block in spread(min(count, ends[-1]), ends[-1]):
-            strip = np.searchsorted(ends, block, "right")
+    def spread_blocks(self, count: int, fold: Fold) -> Groups:
+        """About so many from all over, as is each group of them. They are clear, if any pixel is."""
+        groups = [strip.groups(fold, not self.pixels) for strip in self.strips]
+        ends, blocks = np.cumsum([sum(own.blocks) for own in groups]), []
+        chosen = spread(min(count, ends[-1]), ends[-1])
+        for block, strip in zip(
+            chosen.tolist(), np.searchsorted(ends, chosen, "right").tolist(), strict=True
+        ):
             group, lane = divmod(block - ends[strip] + sum(groups[strip].blocks), SIDE)
             pixels = groups[strip].pixels[group, :, :, lane]
             blocks.append(
                 np.where(pixels < 0, -1, pixels + strip * self.header.strip_lines * self.lines.shape[1])
             )
-        # Dealt out like cards, so that each group comes from all over too.
-        hands = -(-len(blocks) // SIDE)
-        runs = np.concatenate([block for hand in range(hands) for block in blocks[hand::hands]])
-        samples, holes = self.gather(np.where(runs < 0, runs.max(), runs)), runs[..., None] < 0
-        return Strip.of(samples, self.nodata, np.broadcast_to(holes, samples.shape) if holes.any() else None)
-
-    def power(self) -> float:
-        return sum(
-            self.workers.all(
-                lambda own: measure_errors(own.samples, own.samples, self.nodata).power, self.strips
-            )
-        )
+        count = -(-len(blocks) // SIDE)
+        interleaved = [block for first in range(count) for block in blocks[first::count]]
+        return Groups(np.array(interleaved), self.lines.shape[1])
 
 
 def spread(count: int, among: int) -> np.ndarray:
     """One number from each of `count` equal parts of a range, without a period that data could share."""
     edges = np.arange(count + 1) * among // max(count, 1)
     return edges[:-1] + (np.diff(edges) * ((np.arange(count) + 1) * _GOLDEN % 1)).astype(np.int64)
-
-
-def _rarest(bands: np.ndarray) -> np.ndarray:
-    """Of pixels given as (band, pixel), those with the highest RX anomaly score."""
-    values = bands / (np.float64(1e-300) + np.abs(bands).max()) if bands.dtype.kind == "f" else bands
-    values = values.astype(np.float32)
-    values -= values.mean(1, keepdims=True)
-    with one_blas_thread():
-        variances, vectors = np.linalg.eigh(values @ values.T)
-        white = (vectors / np.sqrt(np.maximum(variances, 1e-6 * variances[-1] + 1e-30))).T @ values
-    return np.argpartition(np.einsum("bp,bp->p", white, white), -_RARE_PIXELS)[-_RARE_PIXELS:]
 
 
 def _ready(lines: np.ndarray) -> np.ndarray:
@@ -252,18 +220,12 @@ def _ready(lines: np.ndarray) -> np.ndarray:
     return lines
 
 
-def _fit(pixels: np.ndarray) -> Klt:
-    if len(pixels) <= pixels.shape[1]:
-        return Klt.of_few(pixels)
-    return Klt.of(pixels.mean(0), np.atleast_2d(np.cov(pixels.T, bias=True)))
-
-
 def _lattice(values: np.ndarray, dtype: np.dtype) -> tuple[int, int]:
     """The exponent of the largest power of two that divides all values, and their bits below the highest."""
     if dtype.kind != "f":
         return 0, 52
     fractions, exponents = np.frexp(values[values != 0])
-    if len(fractions) < 256:  # too few to go by
+    if len(fractions) < _FEWEST_FOR_LATTICE:
         return np.finfo(dtype).minexp - np.finfo(dtype).nmant, np.finfo(dtype).nmant
     whole = np.ldexp(fractions, 53).astype(np.int64)
     zeros = np.frexp(whole & -whole)[1] - 1

@@ -1,208 +1,222 @@
-"""One strip's samples to the bodies of its packets."""
+"""One strip's observations to the bodies of its packets."""
 
-import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ...common.codec.basis import Basis
 from ...common.codec.coefficients import Levels, rebuild_components
-from ...common.codec.masks import measure_errors, restore_nodata
-from ...common.codec.model import Model
-from ...common.codec.residual import place_fine_bits, samples_checksum
-from ...common.codec.verbatim import Verbatim
-from ...common.codec.words import Words
+from ...common.codec.entropy import Words
+from ...common.codec.strip_body import LevelsBody, PreviewBody, pack_extent
 from ...common.codec.workspace import Workspace, workspace
-from ...common.container.parts import join_parts
-from ...common.cube.interleave import as_bits, empty_cube, interleave_of
-from ...common.kernels.integers import pack_integers
-from ...common.kernels.pixels import copy_repeats, find_repeats
+from ...common.kernels.measure import measure
+from ...common.kernels.pattern import PatternTile
 from ...common.kernels.projection import BLOCK
-from ...common.kernels.rans import MAX_STEPS
-from ...common.kernels.rebuild import VALUE_UNIT, Components, synthesise
-from ...common.kernels.residuals import write_residual
-from .segment import Segment, Strip
-from .transform import CachedTransform, ForwardTransform
+from ...common.kernels.rebuild import VALUE_UNIT, Components, Inverse
+from ...common.kernels.simd.vectors import LANES
+from .residual import ResidualPlan, ResidualWriter
+from .transform import CachedTransform
 
 
 @dataclass(frozen=True)
-class Coded:
-    bodies: list[bytes]  # by layer
-    power: float = 0.0  # the summed squares of the valid samples, unless there is a residual
-    error: float = 0.0  # and of their errors
-    tally: tuple[float, float] = (0, 0)  # in steps of the grid: the energy outside the basis, and all error
+class CodedStrip:
+    bodies: list[bytes]  # of the layers of observations, and then of the residual if there is one
+    errors: np.ndarray  # (body, band): the summed squares after each, in the samples' units
 
     @property
     def size(self) -> int:
         return sum(map(len, self.bodies))
 
-
-def preview_body(strip: Strip, step: float, sides: bytes, words: list[bytes]) -> bytes:
-    return join_parts([struct.pack("<f", step), strip.nodata.packed if strip.nodata else b"", sides], words)
+    @property
+    def error(self) -> float:
+        return float(self.errors[-1].sum())
 
 
 @dataclass(frozen=True)
 class StripEncoder:
-    segment: Segment
-    model: Model
+    observations: CachedTransform
     basis: Basis
-    styles: np.ndarray  # of each component
-    preview_styles: np.ndarray
-    rebuilds: bool = False  # to measure the error, where summing it as it arises would mislead
-    recorder: CachedTransform | None = None  # of the segment's only strip, with this basis
+    classes: np.ndarray  # each component's context class
+    measured: frozenset[int] = frozenset()  # layers whose error has to come from a rebuild
+    unknown: frozenset[int] = frozenset()  # and those that state none
+    residual: ResidualPlan | None = None
 
-    def encode(self, strip: Strip, step: float) -> Coded:
-        basis, step = self.basis, float(np.float32(step))
+    def encode(self, index: int, step: float) -> CodedStrip:
+        """y → levels → rANS, for each layer. rANS codes backwards, so the groups go last first."""
+        clear, masked = self.observations.clear[index], self.observations.masked[index]
         with workspace() as space:
-            stages = self.model.projections(basis.kept)[0]
-            observer = self.recorder or ForwardTransform(self.segment, strip, stages, basis.folds, space)
-            kind = _Residual if basis.prediction else _Rebuilt if self.rebuilds else _Tally
-            sink = kind(self, strip, observer, space)
-            layers = self._encode_groups(observer, step, sink, space)
-        bodies = [preview_body(strip, step, *layers[0])]
-        bodies.append(join_parts([layers[1][0]], layers[1][1]) if basis.shift else b"")
-        return sink.finish(bodies[: basis.layers])
+            coder = GroupCoder(self, index, step, space)
+            writer = ResidualWriter(self.residual, self.observations, index, space) if self.residual else None
+            for number in reversed(clear.numbers):
+                coder.quantise(number)
+                coder.write(len(self.basis.layers))
+                coder.account()
+                if writer:
+                    writer.write(number - clear.first, *coder.rebuild(len(self.basis.layers) - 1))
+            for number in reversed(masked.numbers):
+                coder.quantise(number)
+                coder.write(1)
+            bodies, errors = coder.bodies(), coder.errors()
+            if writer:
+                body, left = writer.finish()
+                return CodedStrip([*bodies, body], np.vstack([errors, left]))
+        return CodedStrip(bodies, errors)
 
-    def _encode_groups(
-        self, observer: ForwardTransform, step: float, sink: "_Tally", space: Workspace
-    ) -> list[tuple[bytes, list[bytes]]]:
-        """Gives the side bytes and the words of the preview, and of the other observations."""
-        basis, levels = self.basis, Levels(self.styles, self.model, space)
-        layers = (
-            [Levels(self.preview_styles, self.model, space, "preview"), levels] if basis.shift else [levels]
+    @cached_property
+    def spreads(self) -> np.ndarray:
+        """(band, component + 1): where an error of 1 goes, in each component and outside them."""
+        klt, basis = self.observations.transform.fit.klt, self.basis
+        outside = klt.outside(self.observations.count) + 1e-30 if basis.rows is not None else 1 + klt.rest[0]
+        return np.asarray(
+            np.c_[np.square(basis.vectors), outside / outside.sum()] * basis.scales[:, None] ** 2
         )
-        sides: list[list[bytes]] = [[] for _ in layers]
-        words = [Words() for _ in layers]
-        for group, blocks in reversed(list(enumerate(observer.groups.blocks))):
-            codings = basis.codings(blocks)
-            observations, power, missed = observer.observe(group, basis)
-            levels.quantise(codings[-1], step, observations)
-            if basis.shift:
-                layers[0].coarsen(codings[0], step, basis.shift, observations, levels)
-            for layer, coding, own_sides, own_words in zip(layers, codings, sides, words, strict=True):
-                own_words.prepend(layer.write(coding, layers[0]), space)
-                own_sides.append(layer.sides.tobytes())
-            sink.power, sink.missed = sink.power + power, sink.missed + missed
-            sink.error += (
-                levels.errors[:, 1].sum() + BLOCK * blocks * basis.count * (VALUE_UNIT * step) ** 2 / 12
+
+    @cached_property
+    def rounding_errors(self) -> np.ndarray:
+        """(layer, band): a pixel's squared error from rounding, and from a pattern that is still coarse."""
+        transform, grid = self.observations.transform, self.basis.grid
+        roundings = 1 + bool(grid.fine) + bool(transform.fit.detector and grid.is_narrow)
+        errors = np.tile(transform.fit.klt.varies * roundings / 12, (len(self.basis.layers), 1))
+        if transform.fit.detector and min(len(errors), len(patterns := transform.fit.detector.patterns)) > 1:
+            left, klt = patterns[0].plus(patterns[1], -1), transform.fit.klt
+            light = (
+                (klt.mean + grid.offset) * grid.step - left.pivots[:, 0]
+            ) ** 2 / grid.step**2 + klt.outside(0) * klt.scales**2
+            errors[0] += (
+                np.square(left.offsets).mean(1) / grid.step**2 + np.square(left.changes).mean(1) * light
             )
-            if type(sink) is not _Tally:
-                components = rebuild_components(
-                    self.model, codings[-1], step, levels.sides, levels.values, space
-                )
-                sink.take(group, components)
-        return [(b"".join(reversed(own)), coded.pieces()) for own, coded in zip(sides, words, strict=True)]
+        return errors
 
 
-class _Tally:
-    """The error as it arises: U and the basis are orthonormal, so only rounding and clipping go unseen."""
+class GroupCoder:
+    """Takes a strip's groups one at a time, and keeps their words and their errors."""
 
-    def __init__(
-        self, encoder: StripEncoder, strip: Strip, observer: ForwardTransform, space: Workspace
-    ) -> None:
-        self.segment, self.basis, self.model = encoder.segment, encoder.basis, encoder.model
-        self.strip, self.observer, self.space = strip, observer, space
-        self.power = self.missed = self.error = 0.0
-        self.start()
+    def __init__(self, encoder: StripEncoder, index: int, step: float, space: Workspace) -> None:
+        self._encoder, self._index, self._space = encoder, index, space
+        self._transform, self._basis = encoder.observations.transform, encoder.basis
+        self._region, layers = encoder.observations.clear[index], range(len(encoder.basis.layers))
+        self._step = float(np.float32(step))
+        self._steps = [float(np.float32(self._step * self._basis.coarseness(layer))) for layer in layers]
+        self._levels = [
+            Levels(encoder.classes[: own.count], self._transform.model, space, f"layer {layer}")
+            for layer, own in enumerate(self._basis.layers)
+        ]
+        self._sides: list[list[bytes]] = [[] for _ in layers]
+        self._words = [Words() for _ in layers]
+        self._tallied = np.zeros((len(layers), self._basis.count + 1))  # by component, and then outside them
+        self._pixels = 0.0
+        self._sums = np.zeros((len(layers), self._transform.segment.bands))
 
-    def start(self) -> None:
-        pass
+    def quantise(self, number: int) -> None:
+        """The last layer's levels, and from each layer's those of the one before."""
+        self._number, blocks = number, self._encoder.observations.blocks[number]
+        self._codings = [self._basis.coding(layer, blocks) for layer in range(len(self._levels))]
+        observed, levels, codings = (
+            self._encoder.observations.values[self._number],
+            self._levels,
+            self._codings,
+        )
+        levels[-1].quantise(codings[-1], self._step, observed, self._basis.rows is not None)
+        for layer in reversed(range(len(levels) - 1)):
+            levels[layer].coarsen(
+                codings[layer], self._steps[layer], observed, codings[layer + 1], levels[layer + 1]
+            )
 
-    @property
-    def tally(self) -> tuple[float, float]:
-        return self.missed, self.missed + self.error
+    def write(self, layers: int) -> None:
+        for layer, levels in enumerate(self._levels[:layers]):
+            self._words[layer].prepend(
+                levels.write(self._codings[layer], self._levels[layer - 1]), self._space
+            )
+            self._sides[layer].append(levels.sides.tobytes())
 
-    def take(self, group: int, components: Components) -> None:
-        """Is given each group as the ground will rebuild it."""
-
-    def finish(self, bodies: list[bytes]) -> Coded:
-        rounding = self.strip.pixels * np.count_nonzero(self.basis.vectors.any(1)) / 12
-        area = self.basis.grid.step**2
-        return Coded(
-            bodies, max(self.power, 0) * area, max(self.missed + self.error + rounding, 0) * area, self.tally
+    def rebuild(self, layer: int) -> tuple[Inverse, PatternTile, Components]:
+        """The group as a decoder has it after a layer."""
+        levels, transform = self._levels[layer], self._transform
+        components = rebuild_components(
+            transform.model,
+            self._codings[layer],
+            self._steps[layer],
+            levels.sides,
+            levels.values,
+            self._space,
+        )
+        is_last, group = layer + 1 == len(self._levels), self._number - self._region.first
+        return (
+            self._basis.inverse(layer),
+            transform.pattern(layer + 1 + is_last, self._region.groups, group),
+            components,
         )
 
-
-class _Rebuilt(_Tally):
-    def start(self) -> None:
-        samples = self.strip.samples
-        self.rebuilt = empty_cube(samples.shape, samples.dtype, interleave_of(samples))
-        self.target = self.basis.grid.samples(self.rebuilt, True)
-        self.places = self.observer.groups.places(self.rebuilt)
-
-    def take(self, group: int, components: Components) -> None:
-        bands = self.rebuilt.shape[2]
-        synthesise(self.target, self.places[group], self.basis.inverse, components, self.space.tile(bands))
-
-    def finish(self, bodies: list[bytes]) -> Coded:
-        restore_nodata(self.rebuilt, self.segment.nodata, self.strip.nodata)
-        errors = measure_errors(self.strip.samples, self.rebuilt, self.segment.nodata)
-        return Coded(bodies, errors.power, errors.error, self.tally)
-
-
-class _Residual(_Rebuilt):
-    def start(self) -> None:
-        assert self.basis.prediction
-        samples, groups, header = self.strip.samples, self.observer.groups, self.segment.header
-        self.bounds = self.basis.grid.bounds(header.fidelity, samples.shape[2])
-        self.predictor, self.words = self.basis.prediction.predictor(self.bounds), Words()
-        self.repeats = np.zeros(samples.shape[:2], np.uint8)
-        find_repeats(as_bits(self.observer.filled), self.strip.absent, self.repeats)
-        self.coded = groups.places(self.observer.filled, self.repeats)
-        super().start()
-        self.places = groups.places(self.rebuilt, self.repeats)
-        # Narrow samples are sure to come back within their bounds, unless one lands on no-data.
-        self.checks = samples.itemsize > 2 or (self.segment.nodata is not None and any(self.bounds))
-        self.tiles = self.space.tiles(samples.shape[2], self.checks)
-
-    def take(self, group: int, components: Components) -> None:
-        writer = self.space.writer(len(self.bounds) * BLOCK * MAX_STEPS)
-        source, base = (self.observer.samples, self.coded[group]), (self.basis.inverse, components)
-        write_residual(
-            writer,
-            self.model.tables,
-            self.predictor,
-            *source,
-            *base,
-            self.tiles,
-            self.target,
-            self.places[group],
+    def account(self) -> None:
+        """U and the basis are orthonormal, so only rounding and clipping go unseen in the levels' error."""
+        observations, number, last = self._encoder.observations, self._number, self._levels[-1]
+        slots, pixels = BLOCK * observations.blocks[number], observations.pixels[number]
+        unused = observations.values[number, len(last.sides) : observations.count, :BLOCK].reshape(
+            -1, BLOCK * LANES
         )
-        self.words.prepend(writer, self.space)
-
-    def finish(self, bodies: list[bytes]) -> Coded:
-        header = self.segment.header
-        bounded = header.fidelity.mode == "max_error"
-        checksum = b"" if bounded else samples_checksum(self.strip.samples, header.dtype)
-        repeats = pack_integers(self.repeats) if self.repeats.any() else b""
-        patches, fine = (
-            self._complete(header.fidelity.values if bounded else (0.0,)) if self.checks else (b"", b"")
+        outside = (
+            observations.missed_by_group[number] + sum(float(own @ own) for own in unused) * pixels / slots
         )
-        return Coded(
-            [*bodies, join_parts([checksum, repeats, patches, fine], self.words.pieces())], tally=self.tally
+        for layer, (levels, tallied) in enumerate(zip(self._levels, self._tallied, strict=True)):
+            count, packing = len(levels.sides), slots * (VALUE_UNIT * self._steps[layer]) ** 2 / 12
+            tallied[:count] += (levels.errors[:, 1] + packing * (levels.sides[:, 0] > 0)) * (pixels / slots)
+            tallied[count:-1] += last.errors[count:, 0] * (pixels / slots)
+            tallied[-1] += outside
+            if layer in self._encoder.measured:
+                self._sums[layer] += self.measure(layer)
+        self._pixels += pixels
+
+    def measure(self, layer: int) -> np.ndarray:
+        """Each band's squared error after a layer, on the grid."""
+        segment, space, grid = self._transform.segment, self._space, self._basis.grid
+        strip, extent = (
+            segment.strips[self._index].samples,
+            self._encoder.observations.ranges[self._index].extent,
+        )
+        samples = grid.samples(strip, False, extent)
+        samples = samples._replace(low=samples.low - 1, high=samples.high + 1)
+        nodata = (
+            np.inf if segment.nodata is None or grid.fine else float(segment.nodata) / grid.step - grid.offset
+        )
+        sums = space.array("measured", (segment.bands, 2, LANES))
+        sums[:] = 0
+        places, tiles = (
+            self._region.groups.places(strip)[self._number - self._region.first],
+            space.for_analysis(segment.bands)[0],
+        )
+        measure(samples, places, *self.rebuild(layer), nodata, tiles, space.tile(segment.bands), sums)
+        errors, counts = sums.sum(2, np.float64).T
+        return np.asarray(errors + counts * bool(grid.fine) / 12)
+
+    def tallied(self) -> np.ndarray:
+        """(layer, band): the squared errors so far, on the grid."""
+        return np.asarray(
+            self._tallied @ self._encoder.spreads.T + self._pixels * self._encoder.rounding_errors
         )
 
-    def _complete(self, errors: tuple[float, ...]) -> tuple[bytes, bytes]:
-        """Finish the rebuild as the ground will. Gives the samples still wrong, and the fine bits."""
-        source, rebuilt, nodata = self.strip.samples, self.rebuilt, self.segment.nodata
-        if self.repeats.any():
-            copy_repeats(as_bits(rebuilt), self.repeats)
-        fine = np.empty(7 * source.size if self.bounds.min() < 0 else 0, np.uint8)
-        size = place_fine_bits(
-            rebuilt,
-            self.basis.grid,
-            self.bounds,
-            self.strip.nodata,
-            self.segment.header.interleave,
-            source,
-            fine,
+    def errors(self) -> np.ndarray:
+        errors, measured = self.tallied(), list(self._encoder.measured)
+        errors[measured] = self._sums[measured]
+        return errors * self._basis.grid.step**2
+
+    def layers(self) -> Iterator[LevelsBody]:
+        for sides, words in zip(self._sides, self._words, strict=True):
+            yield LevelsBody(b"".join(reversed(sides)), words.pieces())
+
+    def bodies(self) -> list[bytes]:
+        first, *later = self.layers()
+        strip, (extent, saturated) = (
+            self._transform.segment.strips[self._index],
+            self._encoder.observations.ranges[self._index],
         )
-        restore_nodata(rebuilt, nodata, self.strip.nodata)
-        if min(errors) > 0 and measure_errors(source, rebuilt, nodata).largest <= min(errors):
-            return b"", fine[:size].tobytes()
-        wrong = as_bits(rebuilt) != as_bits(source)
-        if any(errors):
-            with np.errstate(invalid="ignore", over="ignore"):
-                miss = np.abs(np.subtract(rebuilt, source, dtype=np.float64))
-            wrong &= (miss > errors) | (np.array(errors) == 0)
-        return Verbatim.of(source, wrong).packed if wrong.any() else b"", fine[:size].tobytes()
+        preview = PreviewBody(
+            self._step,
+            first,
+            strip.nodata.packed if strip.nodata else b"",
+            pack_extent(extent, strip.samples.dtype),
+            saturated.packed if saturated else b"",
+            strip.packed_mask,
+        )
+        return [preview.pack(), *(own.pack() for own in later)]

@@ -106,7 +106,7 @@ class LineCoder:
         header, released = Header.unpack(first.body), journal.first_line
         for packet in chain([first], packets):
             if packet.key.kind in (Kind.BASIS, Kind.STRIP) and len(lines) == journal.layout.shape[0]:
-                start = header.segment_lines(packet.key.segment).start
+                start = header.tiling.segment_lines(packet.key.segment).start
                 if start < released:
                     continue  # it was spooled before a crash, and has now been made of zeros
                 if source.mode in _LINE_BY_LINE:

@@ -11,16 +11,15 @@ import numpy as np
 
 from cubelink.common.codec.model import shipped_model
 from cubelink.common.container.models import DEFAULT
-from cubelink.common.container.packets import VERSION
 from cubelink.common.cube.scene import Scene
 from cubelink.common.files import open_scene
 from cubelink.common.sample import sample_path
 from cubelink.ground import decode
 from cubelink.onboard import Settings, encode, encode_packets
-from cubelink.onboard.encoder import pipeline as encoder
-from cubelink.onboard.encoder.rate import estimate as probe
+from cubelink.onboard.encoder import layout as encoder
+from cubelink.onboard.encoder.rate import layers as probe
 
-FOLDER = Path(__file__).parent / "golden" / f"version-{VERSION}"
+FOLDER = Path(__file__).parent / "golden" / "version-1"
 
 
 def digest(cube):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from cubelink.common import OptionError
+from cubelink.common.cube.nodata import is_measured
 from cubelink.ground import Stream, decode
 from cubelink.onboard import encode
 
@@ -48,14 +49,17 @@ def random_cube(dtype, seed):
     return (cube[::-1] if random.random() < 0.1 else cube), nodata
 
 
-def valid_errors(cube, rebuilt, nodata):
+def valid_errors(cube, rebuilt, nodata, keeps_wild=True):
     """Checks the no-data, and gives the other samples with their errors."""
     assert (rebuilt.shape, rebuilt.dtype) == (cube.shape, cube.dtype)
     with np.errstate(invalid="ignore"):
         values, back = cube.astype(np.float64), rebuilt.astype(np.float64)
         special = ~(np.abs(values) < (2.0**122 if cube.itemsize == 4 else 2.0**400)) | (values == nodata)
+    special |= keeps_wild & ~is_measured(cube, nodata)
     assert cube[special].tobytes() == rebuilt[special].tobytes()
     assert np.isfinite(back[~special]).all() and not (back[~special] == nodata).any()
+    assert special.all() or values[~special].min() <= back[~special].min() or not keeps_wild
+    assert special.all() or values[~special].max() >= back[~special].max() or not keeps_wild
     return np.where(special, 0, values), np.where(special, 0, back) - np.where(special, 0, values)
 
 
@@ -100,7 +104,7 @@ class TestAnyCube:
             assert smallest > rate
             data, rate = encode(cube, rate=smallest, nodata=nodata), smallest
         assert 8 * len(data) <= rate * cube.size
-        valid_errors(cube, decode(data), nodata)
+        valid_errors(cube, decode(data), nodata, keeps_wild=False)
 
     def test_the_papers_scheme_keeps_no_data(self, dtype, seed):
         cube, nodata = random_cube(dtype, seed)

@@ -10,7 +10,7 @@ from cubelink.common.cube.scene import Scene
 from cubelink.common.fidelity import Fidelity
 from cubelink.ground import Stream, decode
 from cubelink.onboard import Settings, encode, encode_packets
-from cubelink.onboard.encoder import pipeline as encoder
+from cubelink.onboard.encoder import layout as encoder
 
 
 def snr_of(cube, rebuilt, valid=True):
@@ -61,7 +61,7 @@ def test_clipping_does_not_fool_the_stated_snr(pines):
 class TestOverSegments:
     def test_a_rate_is_filled(self, line):
         data = encode(line, rate=0.5, nodata=-9999)
-        assert Stream(data).header.segments == 5
+        assert Stream(data).header.tiling.segments == 5
         assert 0.49 <= rate_of(data, line) <= 0.5
 
     def test_an_snr_is_met_with_one_error_throughout(self, line):
@@ -128,7 +128,7 @@ def test_whole_numbers_cost_no_more_in_a_wider_type(pines):
 
 def test_the_papers_scheme_keeps_the_first_rows_of_u(pines):
     cube, rows = pines[:16, :16, :30], shipped_model(RAW_BANDS).matrix[:51]
-    expected = (rows.T @ rows @ cube.reshape(256, 30)).reshape(cube.shape)
+    expected = (rows.T @ rows @ cube.reshape(256, 30)).reshape(cube.shape).clip(cube.min(), cube.max())
     assert np.abs(decode(encode(cube, sampling_rate=0.2)) - expected).max() < 1
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cubelink.common.container.packets import VERSION
 from cubelink.common.kernels.simd.vectors import FEATURES
 from cubelink.ground import Stream, decode
 
@@ -24,7 +23,7 @@ def expected(path):
 
 
 def test_this_version_has_a_stream_of_each_mode():
-    modes = {Stream(path).header.fidelity.mode for path in STREAMS if path.read_bytes()[3] == VERSION}
+    modes = {Stream(path).header.fidelity.mode for path in STREAMS if path.read_bytes()[3] == 1}
     assert modes == {"lossless", "max_error", "rate", "snr", "sampling_rate"}
 
 
@@ -42,7 +41,7 @@ def test_a_golden_stream_gives_the_same_bits(path, read):
 def test_golden_lossless_streams_hold_their_source(pines):
     np.testing.assert_array_equal(decode(FOLDER / "lossless.clk"), pines[20:57, 30:71, 20:180:16])
     stream = Stream(FOLDER / "segments-and-margins.clk")
-    assert (stream.header.segments, stream.margins()) == (4, (b"lead", b"tail"))
+    assert (stream.header.tiling.segments, stream.margins()) == (4, (b"lead", b"tail"))
 
 
 ELSEWHERE = """

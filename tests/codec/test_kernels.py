@@ -5,24 +5,27 @@ import itertools
 import numpy as np
 import pytest
 
-from cubelink.common.codec.blocks import Groups
+from cubelink.common.codec.blocks import Fold, groups_of
 from cubelink.common.codec.coefficients import Levels
+from cubelink.common.codec.entropy import Words
 from cubelink.common.codec.grid import Grid
-from cubelink.common.codec.masks import measure_errors, survey_nodata
+from cubelink.common.codec.marks import survey_strip
 from cubelink.common.codec.model import shipped_model
 from cubelink.common.codec.residual import samples_checksum
 from cubelink.common.codec.verbatim import Verbatim
-from cubelink.common.codec.words import Words
 from cubelink.common.codec.workspace import Workspace
 from cubelink.common.container.models import DEFAULT, RAW_BANDS
 from cubelink.common.cube.interleave import AXES, empty_cube
 from cubelink.common.kernels import quantisers
 from cubelink.common.kernels.integers import pack_integers, unpack_integers
 from cubelink.common.kernels.observations import MEANS, NEXT_STATES, Coding
-from cubelink.common.kernels.pixels import ABOVE, LEFT, find_repeats, gather_runs
+from cubelink.common.kernels.pattern import NO_PATTERN
 from cubelink.common.kernels.products import orthonormalise
 from cubelink.common.kernels.projection import fill_holes, project
-from cubelink.common.kernels.spectral import Forward, analyse
+from cubelink.common.kernels.repeats import ABOVE, LEFT, find_repeats
+from cubelink.common.kernels.spectral import NO_MENDING, Forward, analyse
+from cubelink.common.kernels.statistics import gather_runs
+from cubelink.onboard.encoder.inference import Inference
 from cubelink.onboard.encoder.klt import Klt
 
 from . import reference, reference_entropy
@@ -52,19 +55,23 @@ def test_analyse_is_a_product_with_the_centred_pixels(pines, interleave, dtype, 
     strip[5, 5] = 65535 * (np.arange(41) % 2) if gain > 1 else strip[5, 5]  # too much for int16
     pixels = strip.reshape(-1, 41).astype(float)
     mean, vectors = pixels.mean(0).astype("f4"), np.linalg.eigh(np.cov(pixels.T))[1][:, :-21:-1]
-    groups, components = Groups(37, 40, True), space.components(20)
+    groups, components = groups_of((37, 40), Fold.BOTH), space.components(20)
     grid = Grid(0, 0, 0, 65535)
     source, forward = (
         (grid.samples(strip, False), groups.places(strip)[0]),
-        Forward.of(vectors, mean, grid.bias),
+        Forward.of(vectors, mean, np.ones(41), grid.bias),
     )
-    energies = analyse(*source, forward, *space.for_analysis(41), components)
+    missed = np.empty((256, 16), "f4")
+    power, *extent = analyse(
+        *source, forward, NO_PATTERN, NO_MENDING, *space.for_analysis(41), components, missed
+    )
     expected, numbers = (pixels - mean) @ vectors, groups.pixels[0].reshape(256, 16)
     misses = components[:20, :256] - np.where(numbers < 0, 0, expected.T[:, numbers])
     assert (np.abs(misses) <= 3e-5 * np.linalg.norm(pixels - mean, axis=1)[numbers]).all()
-    np.testing.assert_allclose(
-        energies, [np.square(own).sum() for own in (pixels, pixels - mean, expected)], 1e-6
-    )
+    centred, kept = (np.square(own).sum() for own in (pixels - mean, expected))
+    assert power == pytest.approx(np.square(pixels).sum(), 1e-6)
+    assert missed.sum() == pytest.approx(centred - kept, abs=2e-6 * centred)
+    assert extent == [strip.min(), strip.max()] or dtype == "<f4"
 
 
 @pytest.mark.parametrize("name", [DEFAULT, RAW_BANDS])
@@ -96,9 +103,9 @@ def test_quantise_and_coarsen_describe_their_levels(random):
     values, model = observations_of(random, [300, 4, 0.01]), shipped_model(DEFAULT)
     fine, coarse = (Levels(np.array([1, 2, 3]), model, Workspace()) for _ in range(2))
     fine.quantise(Coding(16, 256, False), 2.0, values)
-    coarse.coarsen(Coding(16, 256, False), 2.0, 3, values, fine)
+    coarse.coarsen(Coding(16, 256, False), 14.0, values, Coding(16, 256, False, 3, 7, 2), fine)
     sizes = np.floor(np.abs(values[:, :256]) / 2 + np.float32(quantisers.ROUNDING)).astype(int)
-    for levels, step, own in (fine, 2, sizes), (coarse, 16, sizes >> 3):
+    for levels, step, own in (fine, 2, sizes), (coarse, 14, (sizes + 2) // 7):
         np.testing.assert_array_equal(levels.values, np.sign(values[:, :256]) * own)
         assert list(levels.sides[:, 1] % 8) == [1, 2, 3] and levels.sides[2, 0] == 0
         np.testing.assert_allclose(MEANS[levels.sides[:2, 0]], own[:2, 1:].mean((1, 2)), 0.07)
@@ -191,11 +198,12 @@ class TestOnEachLayout:
     def test_no_data_is_marked_left_out_and_carried(self, random, interleave, shape):
         strip = laid_out(random.choice(np.float32([1, -2, 30, -9999, np.nan, np.inf]), shape), interleave)
         strip[0, 0, :2], valid = (5, -9999), lambda: np.isin(strip, [1, -2, 30, 5])
-        mask, low, high = survey_nodata(strip, np.float32(-9999))
-        assert (low, high) == (strip[valid()].min(), strip[valid()].max()) and (mask != valid()).all()
-        squares = np.square(strip[valid()]).sum()
-        assert measure_errors(strip, strip * 3, np.float32(-9999)) == (squares, 4 * squares, 2 * high)
-        packed = Verbatim.of(strip, mask).packed
+        verbatim, extent, power = survey_strip(strip, np.float32(-9999), -1e6, 1e6)
+        assert (
+            extent == (strip[valid()].min(), strip[valid()].max())
+            and power == np.square(strip[valid()]).sum()
+        )
+        packed, mask = verbatim.packed, ~valid()
         Verbatim.unpack(packed, shape, strip.dtype).apply(target := np.zeros_like(strip))
         np.testing.assert_array_equal(target, np.where(mask, strip, 0))
         np.testing.assert_array_equal(reference.read_verbatim(packed, shape, strip.dtype)[1], strip[mask])
@@ -203,8 +211,9 @@ class TestOnEachLayout:
 
 def test_missing_bands_get_their_conditional_mean(pines, random):
     pixels = pines[::4, ::4, ::10].reshape(-1, 20).astype(float)
-    mean, covariance, missing = pixels.mean(0), np.cov(pixels.T), random.random((30, 20)) < 0.2
-    inferred = Klt.of(mean, covariance).infer(pixels[:30], missing)
+    mean, covariance, missing = pixels.mean(0), np.cov(pixels.T), random.random((300, 20)) < 0.2
+    missing[30:] = np.arange(20) >= 8  # so many that they share one solve
+    inferred = Inference(Klt.of(mean, covariance)).infer(pixels[:300], missing, np.arange(300))
     for own, pixel, gone in zip(inferred, pixels, missing, strict=False):
         weights = np.linalg.solve(covariance[~gone][:, ~gone], (pixel - mean)[~gone])
         np.testing.assert_allclose(own, mean + covariance[:, ~gone] @ weights, atol=1)

@@ -24,7 +24,7 @@ def test_any_mutation_gives_a_cube_or_a_clean_error():
 def test_bounds_checking_sees_vectors():
     done = python(
         "-c",
-        "import numpy as np; from cubelink.common.kernels.pixels import measure;"
-        "measure(np.zeros(32), np.zeros(31), 1.0, 1.0)",
+        "import numpy as np; from cubelink.common.kernels.statistics import survey;"
+        "survey(np.zeros(31), 1.0, 1.0, 1.0, np.zeros(2, 'u2'))",
     )
     assert "IndexError: a vector is out of bounds" in done.stderr

@@ -25,7 +25,7 @@ def pieces(data):
 
 def with_header(data, **changes):
     header = replace(Stream(data).header, **changes)
-    return b"".join((pieces(data) | {SCENE_KEY: bytes(Packet(SCENE_KEY, header.pack()))}).values())
+    return b"".join((pieces(data) | {SCENE_KEY: bytes(Packet(SCENE_KEY, header.pack(), version=1))}).values())
 
 
 @pytest.fixture(scope="module")

@@ -76,6 +76,28 @@ def is_narrow(array: Any) -> Any:
 
 
 @primitive
+def widened(array: Any) -> Any:
+    """For `cast`: a type of float that holds its items exactly, and their squares without overflow."""
+    result = Vector(types.float32 if array.dtype.bitwidth <= 16 else types.float64)
+    return result, lambda out, _: out.type(result)(ir.Undefined)
+
+
+@primitive
+def load_word(data: Any, index: Any) -> Any:
+    """Eight bytes from any place, as one number."""
+    return types.int64, lambda out, *values: out.ir.load(
+        out.address((data, index), values, 8), align=1, typ=ir.IntType(64)
+    )
+
+
+@primitive
+def store_word(word: Any, data: Any, index: Any) -> Any:
+    return types.none, lambda out, value, *values: out.ir.store(
+        value, out.ir.bitcast(out.address((data, index), values, 8), value.type.as_pointer()), 1
+    )
+
+
+@primitive
 def load_pairs(array: Any, index: Any) -> Any:
     """32 narrow items, as two int16 in each lane."""
     (items, emit), result = _load(2 * LANES, (array, index)), Vector(types.int32)

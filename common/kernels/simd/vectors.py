@@ -220,13 +220,13 @@ def cast(given: Any, like: Any) -> Any:
 
 @primitive
 def float_bits(vector: Any) -> Any:
-    result = Vector(types.int32)
+    result = Vector(types.int32 if vector.dtype.bitwidth == 32 else types.int64, vector.lanes)
     return result, lambda out, value: out.ir.bitcast(value, out.type(result))
 
 
 @primitive
 def bits_float(vector: Any) -> Any:
-    result = Vector(types.float32, vector.lanes)
+    result = Vector(types.float32 if vector.dtype.bitwidth == 32 else types.float64, vector.lanes)
     return result, lambda out, value: out.ir.bitcast(value, out.type(result))
 
 
@@ -252,6 +252,25 @@ def add_products(sums: Any, pairs: Any, pair: Any) -> Any:
         return out.ir.add(start, out.ir.add(*halves))
 
     return sums, emit
+
+
+def _on_pairs(name: str, vector: Vector) -> Any:
+    def emit(out: Emitter, *values: ir.Value) -> ir.Value:
+        halves = [out.ir.bitcast(own, ir.VectorType(ir.IntType(16), 2 * vector.lanes)) for own in values]
+        return out.ir.bitcast(out.call(name, halves[0].type, *halves), values[0].type)
+
+    return vector, emit
+
+
+@primitive
+def least_pairs(first: Any, second: Any) -> Any:
+    """Of lanes that hold two int16: the smaller of each."""
+    return _on_pairs("smin.", first)
+
+
+@primitive
+def most_pairs(first: Any, second: Any) -> Any:
+    return _on_pairs("smax.", first)
 
 
 @primitive

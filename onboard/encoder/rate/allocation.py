@@ -1,155 +1,136 @@
 """Sharing a scene's bytes, or its squared error, among its segments."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ....common.codec.model import Model
 from ....common.codec.workspace import workspace
 from ....common.container.header import Header
+from ....common.container.packets import Key, Kind
 from ....common.errors import OptionError
-from ...settings import Effort
-from ..plan import CodedSegment, code_segment, code_with_residual, plan_mean
-from ..segment import Segment
-from ..strip import Coded, preview_body
-from .control import Goal, meet, ratio_of, solve
-from .estimate import Probe
+from ....common.fidelity import Mode
+from ..coded import overheads
+from ..progress import Progress
+from ..saturation import saturated_bytes
+from ..transform import ForwardTransform
+from .control import PROBE_TOLERANCE
+from .probe import Probe
+from .search import solve
+from .targets import DistortionTarget, RateTarget, Target
 
 RATE_WINDOW = (0.982, 1.0)  # of the budget
-SNR_WINDOW = (10**-0.009, 1.0)  # of the error allowed. A tally is within 0.04 dB of the truth.
-_LOSSLESS_ERROR = 0.05  # a sample, in squared steps of the grid. Below it lossless is smaller.
+SNR_WINDOW = (10**-0.012, 1.0)  # of the error allowed. A tally is within 0.04 dB of the truth.
+_END_BYTES = 60  # of the packet that may end a live scene, with its place in the index
+_SLACK = 0.02  # of a segment's share, that later segments can make up for
+_LADDER = 2.0 ** np.array([0, 0.7, 1.5, 2.5, 4, 6, 9])  # of a segment's own step, at which it is estimated
+_MOST_EXTRAPOLATED = 4  # of the logarithm of a value
+_LOSSLESS_NEAR = 0.6  # of a size, under which the rest of lossless may fit too: repeats can save a third
 
 
-def _near_lossless(segment: Segment, step: float, size: float) -> bool:
-    """Whether lossless might fit where this step takes so many bytes. Repeats can save a third of it."""
-    variances, coarse = segment.spectrum.variances * 12, max(step, 1) ** 2
-    more = np.log2(np.clip(variances, 1, coarse)).sum() * segment.pixels / 16
-    return bool(more < 0.6 * size)
+def is_near_lossless(probe: Probe, step: float, size: float) -> bool:
+    """Whether lossless might fit where this step takes so many bytes."""
+    coarse = max(step * probe.effort.step_factor, 1) ** 2
+    more = (
+        np.log2(np.clip(12 * probe.klt.all_variances, 1, coarse)).sum() + 2 * np.log2(probe.klt.scales).sum()
+    )
+    return bool(more * probe.pixels / 16 < _LOSSLESS_NEAR * size)
 
 
-class Budget:
-    def __init__(
-        self,
-        header: Header,
-        model: Model,
-        effort: Effort,
-        segment: Callable[[int], Segment],
-        header_bytes: int,
-    ) -> None:
-        self._header, self._model, self._effort, self._segment = header, model, effort, segment
-        self._header_bytes, self._is_error = header_bytes, header.fidelity.mode == "snr"
-        self._indices = range(header.segments)
-        self._window = SNR_WINDOW if self._is_error else RATE_WINDOW
+def bytes_for(header: Header, lines: int) -> int:
+    return math.floor(min(header.fidelity.value, 1e6) * lines * header.shape[1] * header.shape[2] / 8)
 
-    def segments(self) -> Iterator[CodedSegment]:
-        total, floors = self._total(), np.zeros(len(self._indices))
-        spent = 0.0 if self._is_error else self._header_bytes
-        shares, fine = np.ones(1), True
-        if len(self._indices) > 1:
-            floors, shares, fine = self._survey(total - spent)
-            if not self._is_error:
-                self._check_floor(floors.sum(), total)
-            if fine and not self._is_error and self._lossless_size(total) <= total:
-                yield from (self._lossless(self._segment(index)) for index in self._indices)
-                return
-        later_shares, later_floors = (np.cumsum(values[::-1])[::-1] for values in (shares, floors))
-        for index in self._indices:
-            share = shares[index] / later_shares[index] if later_shares[index] else 1.0
-            least, most = (
-                floors[index] + share * max(total * edge - spent - later_floors[index], 0)
-                for edge in self._window
-            )
-            slack = 0.02 * most * (1 - share)  # later segments make up for it
-            goal = Goal(self._is_error, least - slack, most, index)
-            coded = self._code(self._segment(index), goal, total)
-            spent += goal.of(coded)
-            yield coded
 
-    def _total(self) -> float:
-        value = self._header.fidelity.value
-        if self._is_error:
-            return sum(self._segment(index).power() for index in self._indices) * 10 ** (-value / 10)
-        return math.floor(min(value, 1e6) * math.prod(self._header.shape) / 8)
+def refusal(header: Header, lines: int, smallest: float) -> OptionError:
+    # The header holds the rate, in a number of bytes that varies a little.
+    rate = 8 * (smallest + 8) / (lines * header.shape[1] * header.shape[2])
+    digits = 2 - math.floor(math.log10(rate))
+    return OptionError(
+        f"a rate of {header.fidelity.value:g} gives this cube {bytes_for(header, lines):,} bytes, and its "
+        f"headers need {smallest:,.0f}: the smallest rate that works is "
+        f"{math.ceil(rate * 10**digits) / 10**digits:g}"
+    )
 
-    def _sized(self, coded: CodedSegment, index: int) -> float:
-        return Goal(False, 0, 0, index).of(coded)
 
-    def _floor(self, segment: Segment, index: int) -> float:
-        """Its fewest bytes: those of its mean and its no-data."""
-        strips = [Coded([preview_body(strip, 1.0, b"", [])]) for strip in segment.strips]
-        return self._sized(CodedSegment.of(plan_mean(segment, self._model), strips), index)
+@dataclass(frozen=True)
+class Shares:
+    """Of a scene that was looked at before it is coded: what each segment takes when all have one step."""
 
-    def _check_floor(self, floor: float, total: float) -> None:
-        if (smallest := int(floor) + self._header_bytes) > total:
-            # The header holds the rate, in a number of bytes that varies a little.
-            rate = 8 * (smallest + 8) / math.prod(self._header.shape)
-            digits = 2 - math.floor(math.log10(rate))
-            raise OptionError(
-                f"a rate of {self._header.fidelity.value:g} gives this cube {total:,.0f} bytes, and its "
-                f"headers need {smallest:,}: the smallest rate that works is "
-                f"{math.ceil(rate * 10**digits) / 10**digits:g}"
-            )
+    total: float  # bytes, or squared error
+    floors: np.ndarray  # bytes that a segment needs whatever its step
+    values: np.ndarray
+    is_near_lossless: bool
 
-    def _survey(self, amount: float) -> tuple[np.ndarray, np.ndarray, bool]:
-        """Each segment's floor, what more it takes when all have one step, and whether lossless is near."""
-        lines = self._header.shape[0]
-        floors, values, logs, exponents = np.zeros((4, len(self._indices)))
-        fine = False
-        for index in self._indices:
-            segment = self._segment(index)
-            floors[index] = 0 if self._is_error else self._floor(segment, index)
-            aim = amount * len(segment.lines) / lines
-            if segment.pixels and (aim := max(aim - floors[index], aim / 4)) > 0:
-                goal = Goal(self._is_error, aim, aim)
-                with workspace() as space:
-                    probe = Probe(segment, self._model, self._effort, space)
-                    estimate, count = solve(probe, goal, aim)
-                    values[index] = goal.curve(estimate, probe)[count]
-                    coarser = probe.estimate(1.5 * estimate.step, len(estimate.size) - 1, grows=False)
-                    change = ratio_of(goal.curve(coarser, probe)[coarser.count], values[index])
-                    exponents[index] = math.copysign(abs(math.log(change, 1.5)) + 0.01, self._is_error - 0.5)
-                logs[index] = math.log(estimate.step * segment.grid.step)
-                fine |= _near_lossless(segment, estimate.step * self._effort.step_factor, aim)
-        if not values.any():
-            return floors, np.ones(len(values)), True
-        amount -= floors.sum()
-        low, high = logs[values > 0].min() - 8, logs[values > 0].max() + 8
-        for _ in range(30):
-            middle = (low + high) / 2
-            shares = values * np.exp(np.clip(exponents * (middle - logs), -4, 4))
-            low, high = (middle, high) if (shares.sum() < amount) == self._is_error else (low, middle)
-        return floors, shares, fine
 
-    def _lossless(self, segment: Segment) -> CodedSegment:
-        return code_with_residual(segment, self._model, self._effort)
+def survey(header: Header, progress: Progress, segments: Iterable[ForwardTransform], power: float) -> Shares:
+    """`power` is a guess at the scene's, for an SNR."""
+    is_rate, noise_ratio = header.fidelity.mode == Mode.RATE, 10 ** (-header.fidelity.value / 10)
+    amount = bytes_for(header, header.shape[0]) if is_rate else power * noise_ratio
+    target: Target = RateTarget(0, 0, header, progress.ledgers[-1]) if is_rate else DistortionTarget(0, 0)
+    curves: list[tuple[np.ndarray, np.ndarray] | None] = []
+    floors, fixed, power, near = [], [], 0.0, False
+    for index, transform in enumerate(segments):
+        segment, least = transform.segment, overheads(transform, index, 1)
+        least.pop(Key(0, index, Kind.PATTERN), None)
+        least[Key(0, index, Kind.STRIP)] += saturated_bytes(segment) if is_rate else 0
+        floors.append(floor := target.fixed(least))
+        fixed.append(max(target.fixed(overheads(transform, index, max(len(header.rates), 1) + 1)) - floor, 0))
+        if isinstance(target, RateTarget):
+            target = replace(target, ledger=target.ledger.after(least))
+        aim, power = amount * len(segment.lines) / header.shape[0], power + (0 if is_rate else segment.power)
+        if not (segment.pixels and aim):
+            curves.append(None)
+            continue
+        with workspace() as space:
+            probe = Probe(transform, space)
+            own = solve(probe, target, aim := max(aim - floor, aim / 4), PROBE_TOLERANCE)
+            estimates = [probe.at(own.step * factor, own.count) for factor in _LADDER[1:]]
+            values = [
+                target.curve(own.estimate)[own.count],
+                *(target.curve(one)[one.count] for one in estimates),
+            ]
+            near |= is_rate and is_near_lossless(probe, own.step, aim)
+        curves.append((np.log(own.step * segment.grid.step * _LADDER), np.log(np.maximum(values, 1e-300))))
+    total = amount if is_rate else power * noise_ratio
+    left = total - (progress.ledgers[-1].size(header) if is_rate else 0) - sum(floors) - sum(fixed)
+    values = _at_one_step(curves, left, target.SIGN) + fixed
+    return Shares(total, np.array(floors), values, near or not any(curves))
 
-    def _lossless_size(self, total: float) -> float:
-        size = float(self._header_bytes)
-        for index in self._indices:
-            if (size := size + self._sized(self._lossless(self._segment(index)), index)) > total:
-                break
-        return size
 
-    def _code(self, segment: Segment, goal: Goal, total: float) -> CodedSegment:
-        coded, samples = None, segment.pixels * self._header.shape[2]
-        if not samples:
-            coded = code_segment(plan_mean(segment, self._model), 1.0)
-        elif goal.most > (_LOSSLESS_ERROR * samples * segment.grid.step**2 if self._is_error else 0):
-            with workspace() as space:
-                probe = Probe(segment, self._model, self._effort, space, whole=True)
-                estimate, count = solve(probe, goal, goal.aim)
-                if (
-                    not self._is_error
-                    and len(self._indices) == 1
-                    and _near_lossless(segment, estimate.step * self._effort.step_factor, goal.most)
-                ):
-                    coded = self._lossless(segment)
-                if coded is None or goal.of(coded) > goal.most:
-                    coded = meet(probe, goal, estimate, count)
-        if coded is not None and goal.of(coded) <= goal.most:
-            return coded
-        if not self._is_error:
-            self._check_floor(self._floor(segment, goal.segment), total)
-            return code_segment(plan_mean(segment, self._model), 1.0)
-        return self._lossless(segment)
+def _at_one_step(curves: list[tuple[np.ndarray, np.ndarray] | None], amount: float, sign: int) -> np.ndarray:
+    """Each curve's value at the step where they add up to an amount. Curves are of logarithms."""
+    known, values = [own for own in curves if own], np.zeros(len(curves))
+    if not known:
+        return values
+    steps = np.linspace(min(own[0][0] for own in known) - 4, max(own[0][-1] for own in known), 600)
+    rows = []
+    for own_steps, logs in known:
+        slope = (logs[1] - logs[0]) / (own_steps[1] - own_steps[0])
+        finer = (slope * np.minimum(steps - own_steps[0], 0)).clip(-_MOST_EXTRAPOLATED, _MOST_EXTRAPOLATED)
+        rows.append(np.exp(np.interp(steps, own_steps, logs) + finer))
+    at = min(int(np.count_nonzero(sign * (np.sum(rows, 0) - amount) < 0)), len(steps) - 1)
+    values[[bool(own) for own in curves]] = [row[at] for row in rows]
+    return values
+
+
+def target_of(header: Header, shares: Shares | None, progress: Progress, lines: int, power: float) -> Target:
+    """Of the next segment, which has so many lines and this power.
+
+    Without `shares` it has the rate or the SNR of the scene, and the bytes that earlier ones left.
+    """
+    is_rate, ledger, index = header.fidelity.mode == Mode.RATE, progress.ledgers[-1], progress.segment
+    window, spent = (RATE_WINDOW, ledger.size(header)) if is_rate else (SNR_WINDOW, progress.error)
+    if shares is None and is_rate:
+        total = bytes_for(header, progress.lines + lines)
+        least, most = (total * edge - spent - header.is_live * _END_BYTES * (edge == 1) for edge in window)
+    elif shares is None:
+        least, most = (power * 10 ** (-header.fidelity.value / 10) * edge for edge in window)
+    else:
+        floors, values = shares.floors[index:], shares.values[index:]
+        share = values[0] / values.sum() if values.any() else 1.0
+        least, most = (
+            floors[0] + share * max(shares.total * edge - spent - floors.sum(), 0) for edge in window
+        )
+        least -= _SLACK * most * (1 - share)
+    return RateTarget(min(least, most), most, header, ledger) if is_rate else DistortionTarget(least, most)

@@ -1,171 +1,109 @@
-"""What a segment would cost and lose at a step, judged from a few of its blocks."""
+"""What observations would cost and lose at a step, without coding them."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
-from ....common.codec.basis import Basis
-from ....common.codec.coefficients import Levels
-from ....common.codec.model import Model
-from ....common.codec.workspace import Workspace, whole_panels
-from ....common.kernels.observations import MAX_SHIFT, MEANS, Coding
 from ....common.kernels.projection import BLOCK
-from ...settings import Effort
-from ..segment import Segment
-from ..transform import CachedTransform
+from ....common.kernels.quantisers import ROUNDING, tally
+from ..klt import Klt
+from ..transform import ForwardTransform, Observations
 
-PREVIEW_RATE = 0.053  # bits a sample, at most
-_BUSY = 2 * MEANS / (MEANS + 0.15)  # the slope of one observation, by its side byte
-_SPARE = 5  # components observed ahead of need, as loading the samples again costs more
-_LEAD = 3  # components tried again before further ones, to give them contexts
-_LOOKAHEAD = 2  # components that must be of little use before the search stops
+LOOKAHEAD = 2  # components that must be of little use before the search for more stops
+COARSEST_STEP = 2.0**34  # at which every level is 0
+_FINEST_STEP = 1 / 16  # under which a step adds nothing to whole numbers
+_SIDE_BITS = 16  # of a component in a group
+_TALLIED_GROUPS = 6  # whose worth of rows a tally looks at, at least
+_MOST_STRIDE = 15
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Arrays are indexed by the number of components coded. Energies are in squared steps of the grid."""
+    """Curves are indexed by the number of components coded. Energies are weighted, on the grid."""
 
     step: float
+    totals: np.ndarray  # (3, group, component): bits, energy and squared error
+    missed: np.ndarray  # (group,): the energy outside all of them
     size: np.ndarray  # bytes, the basis included
     error: np.ndarray
-    errors: np.ndarray  # each component's mean squared error
-    count: int  # the one that gains most
-    slope: np.ndarray  # about how many bits go when the logarithm of the step grows by 1
-    price: float  # of a bit, in squared error
+    plain_error: np.ndarray  # without the weights and with the rounding, in the samples' units
+    gains: np.ndarray  # the error removed, less what its bits and its time are worth
+
+    @property
+    def count(self) -> int:
+        return int(self.gains.argmax())
+
+    def group_sizes(self, count: int) -> np.ndarray:
+        return np.asarray((self.totals[0, :, :count].sum(1) + _SIDE_BITS * count) / 8)
+
+    def group_errors(self, count: int) -> np.ndarray:
+        return np.asarray(self.totals[2, :, :count].sum(1) + self.totals[1, :, count:].sum(1) + self.missed)
 
 
-class Probe:
-    """With `whole`, it takes all of the segment's only strip, which then need not be observed again."""
+class Estimator:
+    """Of the clear groups, or of all if there are none."""
 
     def __init__(
-        self, segment: Segment, model: Model, effort: Effort, space: Workspace, whole: bool = False
+        self, transform: ForwardTransform, klt: Klt, observations: Observations, basis_bits: np.ndarray
     ) -> None:
-        self.segment, self.model, self.effort, self._space = segment, model, effort, space
-        blocks = effort.probe_blocks if len(segment.strips) > 2 else effort.probe_blocks // 2
-        self.whole = whole and len(segment.strips) == 1
-        self.strip = segment.strips[0] if self.whole else segment.probe(blocks)
-        self.scale = segment.pixels / self.strip.pixels
-        self.recorder = CachedTransform(segment, self.strip, model.stages, True, space)
-        self.restart()
+        self.segment, self.effort, self.klt = transform.segment, transform.segment.effort, klt
+        self.pixels = self.segment.pixels or self.segment.present
+        self.finest_step = max(_FINEST_STEP, math.sqrt(klt.variances.max(initial=0)) * 2.0**-23)
+        # What an error of 1 in each component, and last outside them, comes to without the weights.
+        self._unweighted = np.append(klt.scales**2 @ np.square(klt.vectors), np.square(klt.scales).mean())
+        self._use(observations, basis_bits)
 
-    def restart(self) -> None:
-        """For a spectrum that has changed."""
-        self.most = len(self.segment.spectrum.variances)
-        self.styles = np.minimum(np.arange(self.most), 1) * (len(self.model.contexts.weights) - 1)
-        self.saving = 1.0  # what the styles last chosen take, as a share of the estimate before them
-        self._rounding = math.inf  # the step that the basis is rounded for
+    def _use(self, observations: Observations, basis_bits: np.ndarray) -> None:
+        self.observations, self._basis_bits = observations, basis_bits
+        self._groups = observations.clear_groups or len(observations.blocks)
+        self._stride = min(max(self._groups // _TALLIED_GROUPS, 1), _MOST_STRIDE)
+        own = slice(self._groups)
+        self._shares = observations.pixels[own] / (BLOCK * np.array(observations.blocks[own]))
+        self._scale = self.pixels / observations.pixels[own].sum()
 
-    def basis(self, step: float, count: int) -> Basis:
-        """The first components, observed. They are rounded afresh only if the step has moved far."""
-        segment, step = self.segment, step * self.effort.step_factor
-        if not 0.6 < step / self._rounding < 3:
-            self._rounding, self.recorder.count = 0.8 * step, 0
-        if count > self.recorder.count or not self.recorder.count:
-            rounded = segment.spectrum.round(
-                self._rounding, segment.pixels, min(whole_panels(count + _SPARE), self.most)
-            )
-            self._basis = Basis(segment.grid, *rounded, 0, 0, self.effort.trellis)
-            self.recorder.extend(self._basis)
-            self._basis_bits = segment.spectrum.bits_of(rounded[2])
-        return self._basis
-
-    def _quantised(
-        self, step: float, start: int, count: int, shift: int
-    ) -> Iterator[tuple[float, Coding, Levels]]:
-        """Each group's levels in some components, with the share of them that stand for pixels."""
-        self.basis(step, count)
-        groups, styles = self.recorder.groups, self.styles[start:count]
-        levels = Levels(styles, self.model, self._space)
-        preview = Levels(styles, self.model, self._space, "preview") if shift else levels
-        for blocks, pixels, recorded in zip(
-            groups.blocks, groups.counts, self.recorder.observations, strict=True
-        ):
-            observations = recorded[start:]
-            coding = Coding(blocks, BLOCK, self.effort.trellis and not shift)
-            levels.quantise(coding, step, observations)
-            if shift:
-                preview.coarsen(coding, step, shift, observations, levels)
-            yield pixels / (BLOCK * blocks), coding, preview
-
-    def _totals(self, step: float, done: int, count: int, shift: int) -> np.ndarray:
-        """The bits, slope, energy and error of each component after the first `done`, over the segment."""
-        start = max(done - _LEAD, 0)
-        bits, busy, *_ = totals = np.zeros((4, count - start))
-        for share, coding, levels in self._quantised(step, start, count, shift):
-            busy += coding.blocks * BLOCK * self.scale * _BUSY[levels.sides[:, 0]]
-            bits += levels.bits(coding) * self.scale
-            totals[2:] += levels.errors.T * (share * self.scale)
-        bits += self._basis_bits[start:count]
-        return totals[:, done - start :]
-
-    def estimate(self, step: float, window: int, shift: int = 0, grows: bool = True) -> Estimate:
-        """Looks at `window` components, and more while the last of them are of use.
-
-        With a `shift` it is the preview's.
-        """
-        spectrum, pixels = self.segment.spectrum, self.segment.pixels
-        trellis = self.effort.trellis and not shift
-        price = self.effort.bit_price * (step * 2.0**shift * (self.effort.step_factor if trellis else 1)) ** 2
-        most = self.most if grows else min(window, self.most)
-        totals = np.zeros((4, 0))
-        while True:
-            window = min(max(window, _LOOKAHEAD), most)
-            totals = np.hstack([totals, self._totals(step, totals.shape[1], window, shift)])
-            bits, busy, energy, error = totals
-            # Energy that the probe does not see is in rare materials, and those are cheap to code.
-            unseen = np.maximum(pixels * spectrum.variances[:window] - 1.25 * energy, 0) * (not self.whole)
-            gains = _running(
-                energy + 0.7 * unseen - error - price * (bits + self.effort.component_bits * pixels)
-            )
-            count = int(gains.argmax())
-            errors = pixels * (spectrum.variances.sum() - _running(spectrum.variances[:window])) + _running(
-                error
-            )
-            if window == most or gains[-1] - gains[-1 - _LOOKAHEAD] <= self.effort.indifference * errors[-1]:
-                break
-            window += window // 4 + _LOOKAHEAD
-        return Estimate(
-            step, _running(bits) / 8, np.maximum(errors, 0), error / pixels, count, _running(busy), price
+    def at(self, step: float, most: int | None = None, rounding: float = ROUNDING) -> Estimate:
+        """Looks at the first `most` components, or at all."""
+        totals = self._tally(step, self.observations.count if most is None else most, rounding)
+        return self._estimate(
+            step, totals, self.observations.missed_by_group[: self._groups] + self._rest(totals)
         )
 
-    def choose_styles(self, step: float, count: int, shift: int = 0) -> tuple[np.ndarray, float]:
-        """Each component's cheapest, and about what they take as a share of what the present ones do.
+    def _rest(self, totals: np.ndarray) -> np.ndarray | float:
+        """Each group's energy in the components that were left out of a tally."""
+        if totals.shape[2] == self.observations.count:
+            self._energies = totals[1]
+            return 0.0
+        return np.asarray(self._energies[:, totals.shape[2] :].sum(1))
 
-        In a hurry, two in three of the weaker components follow a neighbour.
-        """
-        every = np.arange(count)
-        tried = every[(every < 6) | (every % 3 == 0) | self.effort.searches]
-        bits = np.zeros((len(self.model.contexts.weights), len(tried)))
-        for _, coding, levels in islice(self._quantised(step, 0, count, shift), self.effort.style_groups):
-            bits += levels.bits_by_style(coding, tried)
-        bits = bits[:, np.searchsorted(tried, every, "right") - 1]
-        share = (bits.min(0).sum() + 1) / (bits[self.styles[:count], every].sum() + 1)
-        return bits.argmin(0), share**0.65  # styles matter less where all components give contexts
+    def _tally(self, step: float, count: int, rounding: float) -> np.ndarray:
+        totals = np.empty((3, self._groups, count))
+        tally(self.observations.values, self._stride, step * self.effort.step_factor, rounding, totals)
+        totals[1:] *= self._shares[:, None]
+        return totals
 
-    def choose_preview(self, estimate: Estimate, count: int) -> tuple[int, int]:
-        """The components and the shift of the best preview that fits its share."""
-        budget = PREVIEW_RATE / 8 * self.segment.pixels * len(self.segment.spectrum.mean)
-        if estimate.size[count] <= 1.25 * budget:
-            return count, 0
-        guess = self.segment.spectrum.step_for(budget / self.segment.pixels, False) / (2.3 * estimate.step)
-        shift, found = min(max(round(math.log2(guess)), 1), MAX_SHIFT), {}
-        while 1 <= shift <= MAX_SHIFT and shift not in found:
-            window = min(count, useful_components(self.segment, estimate.step * 2.0**shift))
-            coarse = self.estimate(estimate.step, window, shift, grows=False)
-            first = min(coarse.count, int(np.searchsorted(coarse.size, budget, "right")) - 1)
-            found[shift] = coarse.error[first], first, shift
-            if 0.7 * budget < coarse.size[coarse.count] < 1.25 * budget:
-                break
-            shift += 1 if first < coarse.count else -1
-        return min(found.values())[1:]
+    def _unseen(self, energies: np.ndarray, missed: float) -> tuple[np.ndarray, float, np.ndarray | float]:
+        """The segment's energy in each component and outside them, and what coding each gains unseen."""
+        return energies, missed, 0.0
 
-
-def useful_components(segment: Segment, step: float) -> int:
-    return int((segment.spectrum.variances > 0.18 * step**2).sum()) + 2 * _LOOKAHEAD
+    def _estimate(self, step: float, totals: np.ndarray, missed: np.ndarray) -> Estimate:
+        bits, seen, errors = totals.sum(1) * self._scale
+        count, klt, effort = len(bits), self.klt, self.effort
+        bits += _SIDE_BITS * self._groups * self._scale + self._basis_bits[:count]
+        energies, outside, unseen = self._unseen(seen, missed.sum())
+        price = effort.bit_price * (step * effort.step_factor) ** 2
+        gains = _running(seen + unseen - errors - price * (bits + effort.component_share * bits.sum()))
+        error = plain = outside + _running(energies[::-1])[::-1] + _running(errors)
+        if klt.scale_codes is not None:
+            later = np.append(klt.variances[count:], klt.rest[0].sum()) + 1e-30
+            own = self._unweighted[:count]
+            outside *= later @ self._unweighted[count:] / later.sum()
+            plain = outside + _running((energies * own)[::-1])[::-1] + _running(errors * own)
+        plain = (plain + np.minimum(self.pixels * self.segment.bands / 12, plain)) * self.segment.grid.step**2
+        return Estimate(step, totals, missed, _running(bits) / 8, error, plain, gains)
 
 
 def _running(values: np.ndarray) -> np.ndarray:
-    return np.concatenate([(0,), values]).cumsum()
+    sums = np.zeros(len(values) + 1)
+    values.cumsum(out=sums[1:])
+    return sums

@@ -73,24 +73,24 @@ def test_a_model_that_breaks_a_rule_is_refused(tmp_path, change, cause):
     [
         (0, 2**40, "stages are out of range"),
         (1, 0, "stages are out of range"),
-        (2, 9, "too many styles"),
+        (2, 9, "too many classes"),
         (4, b"", "wrong size"),
         (4, "text", "Expected `bytes`"),
         (10, 0, "checksum is wrong"),
     ],
 )
 def test_a_model_with_a_false_field_is_refused(tmp_path, at, value, cause):
-    fields = msgpack.unpackb(zlib.decompress(shipped_model(DEFAULT).packed[len(MAGIC) :], -15))
+    fields = msgpack.unpackb(zlib.decompress(shipped_model(DEFAULT).packed[4:], -15))
     fields[at] = value
-    assert cause in refusal(tmp_path, MAGIC + deflate(msgpack.packb(fields)))
+    assert cause in refusal(tmp_path, MAGIC + b"\1" + deflate(msgpack.packb(fields)))
 
 
 def test_other_files_are_refused_by_name(tmp_path):
     packed = shipped_model(DEFAULT).packed
     assert "not a cubelink model" in refusal(tmp_path, b"")
     assert "not a cubelink model" in refusal(tmp_path, pickle.dumps(np.eye(256)))
-    assert "upgrade cubelink" in refusal(tmp_path, b"CLM\x02" + packed[4:])
-    assert "too long" in refusal(tmp_path, MAGIC + deflate(bytes(32 << 20), 1))
+    assert "upgrade cubelink" in refusal(tmp_path, b"CLM\x03" + packed[4:])
+    assert "too long" in refusal(tmp_path, MAGIC + b"\1" + deflate(bytes(32 << 20), 1))
     for size in (4, 100, len(packed) - 1):
         assert "damaged" in refusal(tmp_path, packed[:size])
     with pytest.raises(ModelError, match="cannot be read"):

@@ -4,11 +4,18 @@ import numpy as np
 
 from ..base.buffers import Bytes
 from ..errors import check_stream
+from ..kernels.observations import MEANS
 from ..kernels.rans import LOWEST, Reader, Writer, flush
 from ..kernels.simd.vectors import LANES
 from .workspace import Workspace
 
+_HALF_CODE = 1.04  # half of the ratio between two codes
 _FRESH = np.full((2, LANES), LOWEST, np.int32)
+
+
+def code_of(values: np.ndarray) -> np.ndarray:
+    """The nearest of the magnitudes that a byte of side information can stand for."""
+    return np.searchsorted(MEANS[:-1], values / _HALF_CODE)
 
 
 class Words:

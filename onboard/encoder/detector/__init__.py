@@ -1,0 +1,1 @@
+"""The detector's pattern: finding it in the scene, and taking it out of the samples."""

@@ -1,0 +1,90 @@
+"""Counts to light, as the forward transform takes it."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ....common.codec.grid import Grid
+from ....common.codec.pattern import Pattern, PatternTiles
+from ....common.kernels.spectral import MENDED_FROM, NO_MENDING, Mending
+
+DIMMEST = 0.5  # gain, under which dividing by it would add more noise than light
+_FITTED_PIXELS = 256  # on which defects are regressed
+_RIDGE = 1e-5
+
+
+class Correction(PatternTiles):
+    """A defect is an element that is dead, dim or hot. Its pixel's other bands stand in for it."""
+
+    def __init__(self, pattern: Pattern, grid: Grid, survey: np.ndarray, whole: np.ndarray) -> None:
+        """`survey` is a few lines on the grid, of which some pixels are `whole`."""
+        super().__init__(pattern, grid)
+        gains, offsets = pattern.on(grid)
+        self._is_defect = (gains < DIMMEST) | (
+            pattern.offsets > np.abs(pattern.pivots).max() / 2 + self._margin
+        )
+        self._gains = np.where(self._is_defect, 1, 1 / gains.clip(DIMMEST))
+        self._offsets = np.where(self._is_defect, 0, -offsets * self._gains)
+        self._by_column = self._gains.T.copy(), self._offsets.T.copy()
+        self._bands, self._columns = np.nonzero(self._is_defect)
+        if len(self._bands):
+            self._fit_defects(survey[whole], np.nonzero(whole)[1])
+
+    @property
+    def _margin(self) -> float:
+        """Offsets that are as large as the light are no defects if they are usual."""
+        return float(8 * np.abs(self._pattern.offsets).mean())
+
+    def _fit_defects(self, pixels: np.ndarray, columns: np.ndarray) -> None:
+        some = slice(None, None, len(pixels) // _FITTED_PIXELS + 1)
+        light, live = self._linear(pixels[some].copy(), columns[some]), ~self._is_defect.T[columns[some]]
+        bands = len(self._gains)
+        distances = np.abs(np.arange(bands) - self._bands[:, None]) + bands * self._is_defect.T[self._columns]
+        self._sources = np.argsort(distances, 1, kind="stable")[:, :MENDED_FROM]
+        both = np.hstack([self._sources, self._bands[:, None]])
+        usable = np.c_[~self._is_defect[self._sources, self._columns[:, None]], np.ones(len(both), bool)]
+        values, counted = (
+            light.T[both].astype(np.float64),
+            (live.T[both] | ~usable[..., None]).all(1)[:, None],
+        )
+        means = (values * counted).sum(2) / np.maximum(counted.sum(2), 1)
+        values = (values - means[..., None]) * counted * usable[..., None]
+        products = values @ values.transpose(0, 2, 1)
+        among = products[:, :-1, :-1] * (1 + _RIDGE * np.eye(MENDED_FROM)) + np.eye(MENDED_FROM)
+        self._weights = np.linalg.solve(among, products[:, :-1, -1:])[..., 0]
+        self._constants = means[:, -1] - (self._weights * means[:, :-1]).sum(1)
+
+    def _linear(self, pixels: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        pixels *= self._by_column[0][columns]
+        pixels += self._by_column[1][columns]
+        return pixels
+
+    def apply(self, pixels: np.ndarray, columns: np.ndarray) -> None:
+        """To (pixel, band) on the grid, in place."""
+        self._linear(pixels, columns)
+        if len(self._bands):
+            pixel, defect = np.nonzero(columns[:, None] == self._columns)
+            sources = pixels[pixel[:, None], self._sources[defect]]
+            pixels[pixel, self._bands[defect]] = self._constants[defect] + (
+                sources * self._weights[defect]
+            ).sum(1)
+
+    @cached_property
+    def factors(self) -> np.ndarray:
+        """For values less the grid's bias."""
+        return np.array(
+            [self._gains, self._offsets + self._grid.bias * (self._gains.astype(np.float64) - 1)], np.float32
+        )
+
+    def mending(self, columns: np.ndarray) -> Mending:
+        """For a group with these (column, lane)."""
+        if not len(self._bands):
+            return NO_MENDING
+        column, lane, defect = np.nonzero(columns[..., None] == self._columns)
+        sources, weights, bias = self._sources[defect], self._weights[defect], self._grid.bias
+        gains, offsets = self.factors[:, sources, self._columns[defect, None]]
+        constants = self._constants[defect] - bias + (weights * (offsets + bias)).sum(1)
+        return Mending(
+            np.ascontiguousarray(np.c_[column, lane, self._bands[defect], sources], np.int32),
+            np.ascontiguousarray(np.c_[constants, weights * gains], np.float32),
+        )

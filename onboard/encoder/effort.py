@@ -1,0 +1,51 @@
+"""What each effort spends its time on."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effort:
+    sample_pixels: int  # that a segment's KLT is fitted to
+    probe_blocks: int
+    class_groups: int  # of the probe, on which each component's context class is chosen
+    turned: int  # components that are turned towards sparse observations
+    turn_samples: int  # observations of each that this looks at
+    sweeps: int
+    trellis: bool
+    step_factor: float  # a plain step with the same error, in its steps
+    bit_price: float  # squared plain steps of error that a component has to remove with each bit
+    component_share: float  # of the size, that a component must be worth for the time it takes
+    indifference: float  # share of the error that the last components must remove for more to be tried
+    searches: bool  # for the base and the predictor that make a residual smallest
+
+
+EFFORTS = {
+    "fast": Effort(
+        sample_pixels=4096,
+        probe_blocks=32,
+        class_groups=1,
+        turned=24,
+        turn_samples=4096,
+        sweeps=3,
+        trellis=False,
+        step_factor=1.0,
+        bit_price=0.125,
+        component_share=0.0012,
+        indifference=0.004,
+        searches=False,
+    ),
+    "best": Effort(
+        sample_pixels=65536,
+        probe_blocks=128,
+        class_groups=2,
+        turned=64,
+        turn_samples=32768,
+        sweeps=6,
+        trellis=True,
+        step_factor=0.63,
+        bit_price=0.11,
+        component_share=0.0,
+        indifference=0.0,
+        searches=True,
+    ),
+}

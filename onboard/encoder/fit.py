@@ -1,0 +1,157 @@
+"""What is fitted to a sample of a segment's pixels: the detector's pattern, the noise and the KLT."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from ...common.codec.model import Model
+from ...common.fidelity import Mode
+from .detector.choice import Detector, choose_detector
+from .detector.correction import Correction
+from .inference import Inference
+from .klt import WATER_LEVEL, Klt, one_blas_thread
+from .noise import noise_of, noise_scale_codes, scale_codes_of
+from .rate.guess import expected_step
+from .segment import Segment
+
+RARE_PIXELS = 256
+_RARE_BANDS = 12  # on which a small scene is searched for them
+_RUN = 2  # pixels side by side: a planar cube has to fetch a cache line for each run and band
+_SMALL_SHARE = 3 / 8  # of the usual sample, in a small lossy scene, where fitting would take most of the time
+_NOISE_PIXELS = 16  # for each band, at least, where the noise sets the fidelity
+_MOST_BANDS = 640  # for which every component is found
+_FIRST_RANK = 128
+_PIXELS_PER_RANK = 8
+_CHUNK = 1024  # pixels, which stay in the cache
+_INFERENCES = 3
+_LIGHTEST = 2.0**-12  # of the heaviest weight
+
+
+@dataclass(frozen=True)
+class Fit:
+    klt: Klt
+    noise: np.ndarray  # RMS of each band, on the grid
+    detector: Detector | None = None
+    correction: Correction | None = None
+
+
+def fit_segment(segment: Segment, index: int, model: Model, known: Detector | None) -> Fit:
+    """`known` is the pattern that an earlier segment used."""
+    if not segment.present:
+        zeros = np.zeros(segment.bands)
+        return Fit(Klt(zeros, zeros[:0], np.zeros((segment.bands, 0)), zeros[None]), zeros)
+    with one_blas_thread():
+        detector, correction = choose_detector(segment, index, model, known) or (None, None)
+        return Fit(*_fit(segment, correction, _rare_pixels(segment)), detector, correction)
+
+
+def refit(segment: Segment, fit: Fit, rare: np.ndarray) -> Fit:
+    """With pixels, given by number, that the first sample overlooked."""
+    with one_blas_thread():
+        return Fit(*_fit(segment, fit.correction, rare), fit.detector, fit.correction)
+
+
+def _sample_size(segment: Segment) -> int:
+    mode, count = segment.header.fidelity.mode, segment.effort.sample_pixels
+    if mode == Mode.WITHIN_NOISE or segment.header.weights == "noise":
+        return max(count, min(_NOISE_PIXELS * segment.bands, _NOISE_PIXELS * _MOST_BANDS))
+    is_small = len(segment.strips) == 1 and not mode.has_residual and not segment.effort.searches
+    return int(count * (_SMALL_SHARE if is_small else 1))
+
+
+def _rare_pixels(segment: Segment) -> np.ndarray:
+    """Those with the highest RX anomaly score, where the segment is one strip and so cheap to search."""
+    if (
+        len(segment.strips) > 1
+        or segment.has_partial_pixels
+        or segment.present <= _sample_size(segment) + RARE_PIXELS
+    ):
+        return np.zeros(0, np.int64)
+    present = np.flatnonzero(~segment.strips[0].absent)
+    some = np.moveaxis(segment.lines, 2, 0)[:: segment.bands // _RARE_BANDS + 1]
+    values = segment.grid.place(some.reshape(len(some), -1).take(present, 1)).astype(np.float32, copy=False)
+    values -= values.mean(1, keepdims=True)
+    variances, vectors = np.linalg.eigh(values @ values.T)
+    white = (vectors / np.sqrt(np.maximum(variances, 1e-6 * variances[-1] + 1e-30))).T @ values
+    return present[np.argpartition(np.einsum("bp,bp->p", white, white), -RARE_PIXELS)[-RARE_PIXELS:]]
+
+
+def _fit(segment: Segment, correction: Correction | None, rare: np.ndarray) -> tuple[Klt, np.ndarray]:
+    rank, count = _FIRST_RANK if segment.bands > _MOST_BANDS else segment.bands, _sample_size(segment)
+    while True:
+        if rank < segment.bands:
+            count = _PIXELS_PER_RANK * rank
+        sample = _Sample(
+            segment, correction, segment.spread_pixels(count, 1 if len(segment.strips) == 1 else _RUN), rare
+        )
+        klt = sample.klt(rank, None)
+        level = WATER_LEVEL * expected_step(segment, klt.all_variances, klt.mean) ** 2
+        if (
+            rank >= min(segment.bands, segment.present)
+            or klt.variances[-1] < 2 * level
+            or segment.header.fidelity.mode.has_residual
+        ):
+            break
+        rank = min(2 * rank, segment.bands)
+    noise, weights = noise_of(klt, len(sample.pixels)), segment.settings.weights
+    if isinstance(weights, tuple):
+        codes: np.ndarray | None = scale_codes_of(1 / np.maximum(weights, _LIGHTEST * max(weights)))
+    else:
+        codes = (
+            noise_scale_codes(noise) if weights or segment.header.fidelity.mode == Mode.WITHIN_NOISE else None
+        )
+    return klt if codes is None else sample.klt(rank, replace(klt, scale_codes=codes)), noise
+
+
+class _Sample:
+    """Pixels on the grid, free of the pattern. The rare ones stand for themselves, and the others for all."""
+
+    def __init__(
+        self, segment: Segment, correction: Correction | None, usual: np.ndarray, rare: np.ndarray
+    ) -> None:
+        numbers = np.append(usual[~np.isin(usual, rare, kind="table")] if len(rare) else usual, rare)
+        samples, self._usual = segment.gather(numbers[None]), len(numbers) - len(rare)
+        self._shares = np.full(len(numbers), 1 / segment.present, np.float32)
+        self._shares[: self._usual] = (1 - len(rare) / segment.present) / max(self._usual, 1)
+        missing = ~segment.is_valid(samples) if segment.has_partial_pixels else None
+        pixels = segment.grid.place(samples if missing is None else np.where(missing, 0, samples))
+        self.pixels = pixels.astype(np.float32, copy=False)
+        if correction:
+            correction.apply(self.pixels, numbers % segment.lines.shape[1])
+        self._covariance: np.ndarray | None = None
+        if missing is not None:
+            self._infer(missing)
+
+    def _infer(self, missing: np.ndarray) -> None:
+        mean = self.pixels.sum(0, np.float64, where=~missing) / np.maximum((~missing).sum(0), 1)
+        self.pixels = np.where(missing, mean.astype(np.float32), self.pixels)
+        rank = self.pixels.shape[1] if self.pixels.shape[1] <= _MOST_BANDS else _FIRST_RANK
+        for _ in range(_INFERENCES if (missing.any(0) & ~missing.all(0)).any() else 0):
+            self.pixels = Inference(self.klt(rank, None)).infer(self.pixels, missing, np.arange(len(missing)))
+            self._covariance = None
+
+    def klt(self, rank: int, weighted: Klt | None) -> Klt:
+        """With the scales of `weighted`, if it is given."""
+        count, bands = self.pixels.shape
+        guess = np.rint(self._shares @ self.pixels)
+        scales = np.ones(bands, np.float32) if weighted is None else weighted.scales
+        if min(rank, count) < bands:
+            mean = guess + (self._shares @ (self.pixels - guess)).astype(np.float64)
+            centred = (self.pixels - mean.astype(np.float32)) * np.sqrt(self._shares)[:, None] / scales
+            klt = Klt.of_rank(mean, centred, min(rank, count))
+        else:
+            if self._covariance is None:
+                self._mean, self._covariance = self._moments(guess)
+            klt = Klt.of(self._mean, self._covariance / np.outer(scales, scales))
+        return klt if weighted is None else replace(klt, scale_codes=weighted.scale_codes)
+
+    def _moments(self, guess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        mean, products = np.zeros(len(guess)), np.zeros((len(guess), len(guess)))
+        edges = [*range(0, self._usual, _CHUNK), self._usual, len(self.pixels)]
+        for start, stop in pairwise(edges):
+            if start < stop:
+                own, share = self.pixels[start:stop] - guess, np.float64(self._shares[start])
+                mean += share * (np.ones(len(own), own.dtype) @ own)
+                products += share * (own.T @ own)
+        return guess + mean, products - np.outer(mean, mean)

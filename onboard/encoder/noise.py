@@ -1,0 +1,44 @@
+"""Each band's noise, from the scene itself: what no other band can predict."""
+
+import numpy as np
+
+from ...common.codec.basis import MAX_SCALE, UNIT_SCALE
+from ...common.codec.entropy import code_of
+from .klt import Klt
+
+_PRECISION = 3e-9  # of the strongest variance, under which float32 sums say nothing
+_COPIED = 0.03  # of the weak components' variance, under which one only says that a band copies others
+_SIGNAL = 2  # times its own noise, from which a component is taken to hold signal
+_LEAST_OWN = 0.1  # share of what cannot be predicted of a band that is taken for noise, at least
+_FEWEST_PIXELS = 1.5  # for each band, to regress on all the others
+_QUIETEST = 1 / 64  # of the median noise, that a band is weighted by
+
+
+def noise_of(klt: Klt, pixels: int) -> np.ndarray:
+    """Each band's RMS on the grid, from an unweighted KLT of so many pixels. A constant band has 0."""
+    bands, variances = len(klt.mean), klt.variances
+    if len(variances) < bands or pixels < _FEWEST_PIXELS * bands:
+        return np.asarray(np.sqrt(klt.outside(min(len(variances), bands // 4, pixels // 4)))) * klt.varies
+    live = variances > _PRECISION * variances[0]
+    if bands < 3 or not live.any():
+        return np.zeros(bands)
+    live &= variances > _COPIED * variances[live][3 * live.sum() // 4]
+    squares, variances = np.square(klt.vectors[:, live]), variances[live]
+    # With every component this is 1 / the diagonal of the precision. Copies share what they would have alone.
+    unpredicted = squares.sum(1) ** 2 / (squares @ (1 / variances) + 1e-300) * pixels / (pixels - live.sum())
+    # A band that the signal leans on hides some of it from the others.
+    noisiness = (unpredicted @ squares) / variances
+    leverage = squares @ np.where(noisiness * _SIGNAL < 1, 1 - noisiness, 0) / (squares.sum(1) + 1e-300)
+    return np.asarray(np.sqrt(unpredicted * np.maximum(1 - leverage, _LEAST_OWN)) * klt.varies)
+
+
+def scale_codes_of(sizes: np.ndarray) -> np.ndarray:
+    """Of scales in proportion to these, the least of them 1."""
+    return code_of(sizes / sizes.min()).clip(UNIT_SCALE, MAX_SCALE)
+
+
+def noise_scale_codes(noise: np.ndarray) -> np.ndarray | None:
+    if not noise.any():
+        return None
+    usual = np.median(noise[noise > 0])
+    return scale_codes_of(np.where(noise > 0, np.maximum(noise, _QUIETEST * usual), usual))
