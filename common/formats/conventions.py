@@ -175,6 +175,7 @@ def _add_by_band(fields: dict[str, str], found: Found, others: list[Variable]) -
         if each in named or (dim and dim in each.dims):
             name = named.get(each, "band numbers" if each.base == dim else each.base)
             values = each.unpack(each.values()) if each.is_numeric else each.values()
+            values = values.astype(int) if values.dtype == bool else values
             if name != "band numbers" or values.tolist() != list(range(bands)):
                 add_field(fields, name, listed(texts_of(values)))
             if name == "wavelength" and each.text("units"):

@@ -14,7 +14,9 @@ BLUE, RED = np.arange(400.0, 460, 10), np.arange(600.0, 660, 10)
 
 
 def in_attributes(file, data):
-    data.attrs.update(wavelengths=BLUE / 1000, wavelengths_units="um", fwhm=[5] * 6, good_wavelengths=[1] * 6)
+    data.attrs.update(
+        wavelengths=BLUE / 1000, wavelengths_units="um", fwhm=[5] * 6, good_wavelengths=[True] * 6
+    )
 
 
 def in_global_lists(file, data):
@@ -34,6 +36,7 @@ def test_wavelengths_are_found_and_settle_the_axes(tmp_path, cube, describe):
     np.testing.assert_array_equal(scene.cube, cube)
     np.testing.assert_allclose(nanometres_of(scene.fields, 6), BLUE)
     assert numbers_of(scene.fields, "fwhm", 6) == [5] * 6
+    assert scene.fields.get("bbl") == ("{1, 1, 1, 1, 1, 1}" if describe is in_attributes else None)
 
 
 def test_wavelengths_in_doubt_are_left_out(tmp_path, cube, caplog):
