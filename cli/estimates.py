@@ -28,7 +28,7 @@ Noise = Annotated[
 ]
 Steps = Annotated[
     int | None,
-    Option(metavar="N", help="Of the diffusion, up to 1000. The default is 6, or 12 with a coarser cube."),
+    Option(metavar="N", help="Of the diffusion, up to 1000. The shipped weights take 6 to 12."),
 ]
 Samples = Annotated[int | None, Option(metavar="N", help="To average, an even number. The default is 2.")]
 Weights = Annotated[Path | None, Option(metavar="FILE", help="From `train-ddsr`, not the shipped ones.")]

@@ -60,11 +60,12 @@ def run(folder, words, package=None):
 
 def speed(folder, arguments):
     write_inputs(folder, 512, 512)
-    rounds = [
-        [run(folder, UPSAMPLE, package)[0] for package in (arguments.released, None)] for _ in range(ROUNDS)
-    ]
-    theirs, ours = np.min(rounds, axis=0)
-    print(f"512 x 512: released {theirs:.1f} s, now {ours:.1f} s, {ours / theirs:.2f} times", flush=True)
+    for name, words in (("alone", UPSAMPLE), ("guided", [*UPSAMPLE, "--guide", str(sample_path())])):
+        rounds = [
+            [run(folder, words, package)[0] for package in (arguments.released, None)] for _ in range(ROUNDS)
+        ]
+        theirs, ours = np.min(rounds, axis=0)
+        print(f"| {name} | {theirs:.1f} | {ours:.1f} | {ours / theirs:.2f} |", flush=True)
 
 
 def memory(folder, arguments):

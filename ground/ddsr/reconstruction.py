@@ -31,7 +31,8 @@ _TRUST = 0.3  # in the variance of colour that other scenes suggest
 _DETAIL_SHARE = 0.7  # of a coarser guide's covariance that is its detail's, as only detail is left to find
 # On the prior's deviations. The network does better when brightness is shown it larger, and colour smaller.
 _SIZES = np.array([0.7] + [1.3] * (BANDS - 1))
-_DETAIL_EFFORT = 2  # times the steps: two measurements take longer to reconcile
+_GUIDED_STEPS = 7  # the network adds more to a guide's prior than to a guessed one
+_MEASURED_STEPS = 12  # and two measurements take longer to reconcile
 _MOST_LIGHT = 300  # times the frame's brightest: a band that has more has diverged
 # The spread's terms, fitted so that 95% of the training scenes' values lie within two spreads.
 _SCATTER_GAIN = 3.1  # on the variance of the samples' colours, which a walk of few steps understates
@@ -63,9 +64,8 @@ class Reconstruction:
         self.preset = weights.denoiser.preset
         if guide and not self.preset.whitened:
             raise OptionError("a guide replaces the Gaussian prior, which the paper's network does not have")
-        self.steps = sampling.steps or self.preset.steps * (
-            _DETAIL_EFFORT if guide and guide.is_coarser else 1
-        )
+        usual = (_MEASURED_STEPS if guide.is_coarser else _GUIDED_STEPS) if guide else self.preset.steps
+        self.steps = sampling.steps or usual
         self.samples = sampling.samples or self.preset.samples
         noise = estimate_noise(frame) if sampling.noise is None else sampling.noise
         response, dark = (guide.response, guide.dark) if guide else (response, 0.0)

@@ -178,6 +178,7 @@ def test_simulate_takes_a_frame_and_scores_its_estimates(field, command, tmp_pat
     frame = scene["frame"]
     assert scene["bytes"] < (tmp_path / "out/field.clk").stat().st_size - frame["bytes"]
     assert frame["guided"]["psnr"] > frame["alone"]["psnr"] > 15
+    assert frame["sharpened"]["psnr"] > frame["alone"]["psnr"] and frame["sharpened"]["misplaced_pixels"] < 1
     assert f"{frame['guided']['psnr']:.2f} dB guided" in done.stdout
 
 

@@ -7,12 +7,18 @@ import rasterio
 
 from cubelink.common import InputError, OutputError
 from cubelink.common.camera.placement import Placement
+from cubelink.common.container.frames import CameraInfo
+from cubelink.common.cube.scene import Scene
 from cubelink.common.files import open_scene
 from cubelink.common.formats.gdal import grid_of
 from cubelink.common.sample import sample_path
+from cubelink.ground.ddsr.companions import upsample_stream
 from cubelink.ground.ddsr.diffusion.weights import read_weights
 from cubelink.ground.ddsr.encodings import LINEAR
 from cubelink.ground.ddsr.files import Shot, upsample_file
+from cubelink.ground.ddsr.options import Sampling
+from cubelink.onboard import Settings, encode_packets
+from cubelink.onboard.ingest.frames import Attachment, with_companions
 
 
 @pytest.fixture
@@ -48,6 +54,25 @@ def test_sharpen_writes_the_cube_on_the_frames_grid_and_map(
     with rasterio.open(tmp_path / "out.img") as placed:
         line, sample = true.to_cube(75, 53)
         assert placed.xy(75, 53, offset="ul") == pytest.approx((1000 + 30 * sample, 9000 - 30 * line), abs=5)
+
+
+def test_a_streams_finer_frame_sharpens_the_cube_beside_it(
+    shot, visible, cie, make_visible, coarsen, tmp_path, rms
+):
+    cube, made = coarsen(500 * visible, Placement(scale=3), (25, 17)), []
+    make_visible(cube)
+    attachment = Attachment(bytes(shot.path), CameraInfo(tuple(cie.ravel().tolist()), "linear"))
+    packets = with_companions(encode_packets(Scene(cube), Settings()), [attachment])
+    (tmp_path / "scene.clk").write_bytes(b"".join(map(bytes, packets)))
+    assert not upsample_stream(
+        tmp_path / "scene.clk", tmp_path / "frames", None, Sampling(steps=4), made.append, threads=1
+    )
+    assert made == [tmp_path / "frames/scene.frame-1.hdr"]
+    estimate = open_scene(made[0])
+    assert "sharpened" in estimate.fields["cubelink mode"] and Placement.of(estimate.fields) == Placement(
+        scale=3
+    )
+    assert rms(estimate.cube[:, :51] / 500 - visible[:, :51]) < 0.02
 
 
 def test_a_cube_of_another_place_guides_nothing(shot, visible, make_visible, tmp_path, listing):
