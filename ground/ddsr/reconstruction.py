@@ -95,9 +95,10 @@ class Reconstruction:
 
     def tiles(self) -> Iterator[list[Window]]:
         """Row by row. With their margins they start where blocks of the JPEG do."""
+        sides = self.preset.tile, self.preset.tile * self.preset.aspect
         rows, columns = (
-            _cut(size, phase, self.preset.tile, self.preset.margin)
-            for size, phase in zip(self.frame.shape, self._phase, strict=True)
+            _cut(size, phase, side, self.preset.margin)
+            for size, phase, side in zip(self.frame.shape, self._phase, sides, strict=True)
         )
         return ([(lines, samples) for samples in columns] for lines in rows)
 

@@ -137,7 +137,9 @@ class Denoiser(nn.Module):
             return gaussian_denoiser(noisy, time)
         seen = self.preset.channels
         with self.precision():
-            output = self.unet(noisy[:, :seen], torch.tensor([time], device=noisy.device))
+            times = torch.tensor([time], device=noisy.device)
+            # One draw at a time keeps more of its features in the cache.
+            output = torch.cat([self.unet(draw, times) for draw in noisy[:, :seen].split(1)])
         if not self.preset.whitened:
             return (noisy - noise * output) / signal
         clean = gaussian_denoiser(noisy, time)

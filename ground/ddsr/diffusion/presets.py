@@ -25,7 +25,8 @@ class Preset:
     training_steps: int
     steps: int  # of sampling
     samples: int
-    tile: int
+    tile: int  # lines
+    aspect: int  # of a tile: a wide one wastes less on margins, and its row is held in memory anyway
     margin: int  # around a tile, computed and thrown away
 
 
@@ -44,6 +45,7 @@ SMALL = Preset(
     steps=6,
     samples=2,
     tile=256,
+    aspect=2,
     margin=32,
 )
 # The paper states neither its dropout nor the length of its two stages.
@@ -62,6 +64,7 @@ PAPER = Preset(
     steps=1000,
     samples=2,
     tile=384,
+    aspect=1,
     margin=64,
 )
 PRESETS = {preset.name: preset for preset in (SMALL, PAPER)}

@@ -114,7 +114,7 @@ def test_tiles_leave_no_seams(visible, cie, rms):
     frame = parse_frame(io.BytesIO(photograph(np.tile(visible, (2, 2, 1))[:131, :100] @ cie.T)))
     job = Reconstruction(frame, cie, LINEAR)
     whole = job.read().cube
-    job.preset = replace(job.preset, tile=64)
+    job.preset = replace(job.preset, tile=64, aspect=1)
     assert len(strips := list(job.strips())) == 2
     assert np.abs(np.concatenate([strip.cube for strip in strips]) - whole).max() < 0.5 / 255
 

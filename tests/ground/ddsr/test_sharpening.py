@@ -35,7 +35,7 @@ def sharpen(original, cie):
         cube = Visible(Scene(coarse, {"wavelength": ",".join(fields["wavelength"])}, nodata=nodata))
         guide = Guide.at(cube, placement, frame, cie, LINEAR)
         job = Reconstruction(frame, cie, LINEAR, guide, Sampling(steps=steps))
-        job.preset = replace(job.preset, tile=tile)
+        job.preset = replace(job.preset, tile=tile, aspect=1)
         return Sharpening(job, guide).read()
 
     return run
