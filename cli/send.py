@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -82,6 +83,12 @@ def send(
     snr: options.Snr = None,
     max_error: options.MaxError = None,
     sampling_rate: options.SamplingRate = None,
+    within_noise: options.WithinNoise = None,
+    weights: options.Weights = None,
+    layers: options.Layers = None,
+    mask: options.Mask = None,
+    mask_above: options.MaskAbove = None,
+    saturation: options.Saturation = None,
     effort: options.Effort = "fast",
     model: options.Model = None,
     nodata: options.Nodata = None,
@@ -91,17 +98,20 @@ def send(
 ) -> None:
     """Compress cubes into a spool, and send them until the ground has them all.
 
-    It is lossless unless an option says otherwise. After a crash, the same command resumes.
+    It is lossless unless an option says otherwise, with --layers 0.05,0.25,1. After a crash, the same
+    command resumes.
     """
     from ..common.files import Choice
     from ..onboard.ingest.sources import FileOptions
     from ..onboard.sender.pacing import LinkSettings
     from ..onboard.service import send as service
-    from ..onboard.settings import Settings
+    from ..onboard.settings import LINK_LAYERS, Settings
     from ..onboard.spool.spool import DEFAULT_LIMIT
     from ..workflows.transcode import open_input
 
-    settings = options.settings_of(rate, snr, max_error, sampling_rate, effort, model, threads)
+    more: dict[str, Any] = dict(within_noise=within_noise, weights=weights, layers=layers)
+    more |= dict(mask_above=mask_above, saturation=saturation)
+    settings = options.settings_of(rate, snr, max_error, sampling_rate, effort, model, threads, **more)
     pace = LinkSettings(
         None if link_rate is None else parse_rate(link_rate, "--link-rate"),
         None if fragment_size is None else parse_size(fragment_size, "--fragment-size"),
@@ -114,9 +124,11 @@ def send(
     if header and (variable or axes):
         raise OptionError("--variable and --axes do not apply to lines on standard input")
     frames = attachments_of(frame or [], camera, linear, srgb, files, watching=bool(folders))
-    is_plain = settings == Settings(threads=threads) and nodata is None and not frames
+    is_plain = settings == Settings(threads=threads) and nodata is None and not (frames or mask)
+    if layers is None:
+        settings = replace(settings, layers=LINK_LAYERS)
     choice = Choice(variable, axes) if variable or axes else None
-    reading = FileOptions(nodata, choice, frames, open_input, keeps_streams=is_plain)
+    reading = FileOptions(nodata, choice, frames, open_input, keeps_streams=is_plain, mask=mask)
     request = service.Request(
         files, folders, header, name, settings, reading, spool, limit, priority or [], when_full_of(when_full)
     )

@@ -11,6 +11,7 @@ from ..common.errors import OptionError
 from ..common.fidelity import Fidelity, Mode, numbers_of
 
 EFFORT_NAMES = ("fast", "best")
+LINK_LAYERS = (0.05, 0.25, 1.0)  # of a scene that is sent, unless the user says otherwise
 
 
 @dataclass(frozen=True)

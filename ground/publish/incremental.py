@@ -33,7 +33,8 @@ class Follower:
         while not self._packets:
             self._advance()
         self.stream = Stream(self._shared)  # it has the header and the margins
-        if self.stream.tiling.segments < 2 or self.stream.lacks_margins():
+        # A live scene's length is not known, and following it would keep its partial files back.
+        if self.stream.header.is_live or self.stream.tiling.segments < 2 or self.stream.lacks_margins():
             raise FallenBehindError
 
     def pieces(self, threads: int | None, interleave: str) -> Iterator[np.ndarray]:

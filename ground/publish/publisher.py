@@ -217,7 +217,11 @@ def _describe(record: Record, header: Header, cube: Decoded) -> Publication:
     )
     lacks = "a frame is still to come" if awaits_frame else cube.gaps
     notes = cut and f"it was cut, and holds {cut[:80]}", replaced and f"it replaces {replaced[:240]}"
-    remark, final = _joined(lacks, record.shortfall, *notes), not lacks or record.state == State.CLOSED
+    # The packet that ends a cut scene may be still to come, and its sender must be able to deliver it.
+    remark, final = (
+        _joined(lacks, record.shortfall, *notes),
+        not (lacks or cut) or record.state == State.CLOSED,
+    )
     return Publication(record.id, record.name or "", cube.path, cube.complete, final, remark)
 
 

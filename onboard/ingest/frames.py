@@ -66,7 +66,7 @@ def with_companions(packets: Iterator[Packet], attachments: Sequence[Attachment]
         attachment.check()
         with reading(attachment.file):
             image = attachment.file.read_bytes()
-        yield Packet(companion_key(number), Companion(attachment.pose, image).pack())
+        yield Packet(companion_key(number), Companion(attachment.pose, image).pack(), packet.tag)
     yield packet
     yield from packets
 

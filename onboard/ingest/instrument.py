@@ -7,15 +7,19 @@ import time
 from itertools import count
 from pathlib import Path
 
+from msgspec import structs
+
 from ...common.base.hashing import ID_BYTES
 from ...common.base.inputs import naming
 from ...common.base.log import log
 from ...common.cube.fields import has_classes, nodata_of
 from ...common.errors import InputError
+from ...common.files import open_mask
 from ...common.formats.envi import read_header
 from ..spool.spool import MAX_SCENES
 from .ingest import Intake
 from .journal import Journal
+from .lines import SMALL_BYTES
 from .sources import FileOptions, Source, scene_name
 
 _SYNC_SECONDS = 0.2
@@ -35,7 +39,14 @@ class Instrument:
             raise InputError(f"{header} describes a class image, which can only be coded losslessly")
         with naming(header):
             nodata = nodata_of(fields) if intake.options.nodata is None else intake.options.nodata
-        self._source = Source.of(None, intake.settings, FileOptions(nodata)).pack()
+        if intake.options.mask:
+            open_mask(
+                intake.options.mask, self._layout.shape
+            )  # a wrong one is refused before any line is read
+        self._source = Source.of(None, intake.settings, FileOptions(nodata, mask=intake.options.mask))
+        intake.spool.disk.promised = min(
+            SMALL_BYTES, intake.spool.disk.capacity // 4
+        )  # until the encoder knows
         self._descriptor, self._name, self._intake = descriptor, scene_name(name or header.stem), intake
 
     def read(self) -> None:
@@ -60,8 +71,9 @@ class Instrument:
             scene_id = secrets.token_bytes(ID_BYTES)
             journal = Journal.create(spool, scene_id, self._header, before)
             name = self._name if number == 1 else f"{self._name}-{number}"
+            source = structs.replace(self._source, lines_before=(number - 1) * layout.shape[0])
             with spool.lock:
-                self._intake.lines.journals[spool.begin(scene_id, name, self._source)] = journal
+                self._intake.lines.journals[spool.begin(scene_id, name, source.pack())] = journal
             spool.sync()
             try:
                 self._fill(journal, data)
@@ -78,10 +90,24 @@ class Instrument:
         synced_at = time.monotonic()
         while data:
             journal.append(data)
-            if not (room := journal.room()):
+            if not journal.room:
                 return
-            patience = synced_at + _SYNC_SECONDS - time.monotonic()
-            if patience <= 0 or not select.select([self._descriptor], [], [], patience)[0]:
-                journal.sync()
-                synced_at = time.monotonic()
-            data = os.read(self._descriptor, room)
+            while True:
+                if (patience := synced_at + _SYNC_SECONDS - time.monotonic()) <= 0:
+                    journal.sync()
+                    synced_at = time.monotonic()
+                elif (
+                    self._has_room(journal, patience)
+                    and select.select([self._descriptor], [], [], patience)[0]
+                ):
+                    break
+            data = os.read(self._descriptor, journal.room)
+
+    def _has_room(self, journal: Journal, patience: float) -> bool:
+        spool = self._intake.spool
+        with spool.lock:
+            self.lacks_disk = spool.disk.free < journal.room
+            if self.lacks_disk or not journal.takes_more:
+                spool.lock.wait(patience)
+                return False
+        return True

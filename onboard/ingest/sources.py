@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import xxhash
@@ -20,11 +21,12 @@ from ...common.cube.fields import REPLACES_FIELD
 from ...common.cube.scene import Scene
 from ...common.errors import InputError
 from ...common.fidelity import Fidelity, Mode
-from ...common.files import Choice, is_stream, open_scene, scene_files
+from ...common.files import Choice, is_stream, open_mask, open_scene, scene_files
 from ...common.formats.envi import DATA_SUFFIXES
-from ..settings import Settings
+from ..settings import LINK_LAYERS, Settings
 from .frames import Attachment
 
+_MORE_SETTINGS = ("weights", "layers", "mask_above", "saturation")
 _READ_BYTES = 1 << 20
 _MAX_NAME = 200  # characters, which leaves room for a number
 
@@ -38,16 +40,27 @@ class FileOptions:
     frames: tuple[Attachment, ...] = ()
     reader: Callable[..., Scene] = open_scene  # or one that decodes streams too
     keeps_streams: bool = False  # a .clk file goes as it is, and is not coded again
+    mask: Path | None = None  # of the pixels that get only the preview
 
     def open(self, path: Path, scratch: Path | None = None) -> Scene:
-        return self.reader(path, self.nodata, self.choice, mapped=False, scratch=scratch)
+        scene = self.reader(path, self.nodata, self.choice, mapped=False, scratch=scratch)
+        return replace(scene, mask=open_mask(self.mask, scene.cube.shape)) if self.mask else scene
 
     def beside(self, path: Path) -> "FileOptions":
         """With the frames of this very cube."""
         return replace(self, frames=tuple(frame.beside(path, stem_of(path)) for frame in self.frames))
 
     def files(self, path: Path) -> list[Path]:
-        return [*scene_files(path), *(frame.file for frame in self.frames)]
+        return [*scene_files(path), *(frame.file for frame in self.frames), *filter(None, [self.mask])]
+
+
+class Checkpoint(msgspec.Struct, frozen=True):
+    """How far the lines of a journal have been coded."""
+
+    encoder: bytes
+    most_lines: int  # of a segment
+    line: int  # the next
+    state: bytes | None = None
 
 
 class Source(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -62,6 +75,17 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     frames: tuple[Attachment, ...] = ()
     version: int = 1  # of a watched file
     is_coded: bool = False  # it is a stream that goes as it is
+    # An option is left out at the default of `send`, so a command keeps its stamps from release to release.
+    mask: bytes = b""  # its path
+    weights: str | tuple[float, ...] | None = None
+    layers: tuple[float, ...] = LINK_LAYERS
+    mask_above: tuple[tuple[float, float], ...] = ()
+    saturation: float | None = None
+    # Of lines in a journal:
+    lines_before: int = 0  # in the earlier scenes of the same input
+    checkpoint: Checkpoint | None = None
+    journal: bytes = b""  # the scene that another encoder began, if this is the rest of it
+    start: int = 0  # and the first line of that
 
     @classmethod
     def of(cls, path: Path | None, settings: Settings, options: FileOptions) -> "Source":
@@ -69,11 +93,15 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
         place, content = (bytes(path), content_digest(options.files(path))) if path else (b"", b"")
         coding = str(settings.fidelity.mode), settings.fidelity.values, settings.effort, model
         is_coded = options.keeps_streams and path is not None and is_stream(path)
-        return cls(place, content, *coding, options.nodata, options.choice, options.frames, is_coded=is_coded)
+        more = {name: getattr(settings, name) for name in _MORE_SETTINGS}
+        more |= {"is_coded": is_coded, "mask": bytes(options.mask.absolute()) if options.mask else b""}
+        source = cls(place, content, *coding, options.nodata, options.choice, options.frames, **more)
+        return structs.replace(source, layers=LINK_LAYERS) if source.layers == LINK_LAYERS else source
 
     @property
     def options(self) -> FileOptions:
-        return FileOptions(self.nodata, self.choice, self.frames)
+        mask = Path(os.fsdecode(self.mask)) if self.mask else None
+        return FileOptions(self.nodata, self.choice, self.frames, mask=mask)
 
     @property
     def file(self) -> Path:
@@ -97,18 +125,28 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
         return msgspec.msgpack.decode(data, type=cls)
 
     def pack(self) -> bytes:
-        return msgspec.msgpack.encode(self)
+        """As a plain map, whose bytes do not depend on how many fields have been left out."""
+        return msgspec.msgpack.encode(msgspec.to_builtins(self, builtin_types=[bytes]))
 
     def settings(self, threads: int | None) -> Settings:
         model = Path(os.fsdecode(self.model)) if self.model else None
-        return Settings(Fidelity(Mode(self.mode), self.values), self.effort, model, threads)
+        more = {name: getattr(self, name) for name in _MORE_SETTINGS}
+        return Settings(Fidelity(Mode(self.mode), self.values), self.effort, model, threads, **more)
+
+    def lossless(self) -> "Source":
+        """Without any option that could be refused."""
+        return Source(b"", b"", "lossless", (), self.effort, b"", self.nodata, **self._place)
+
+    @property
+    def _place(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("lines_before", "journal", "start")}
 
     def scene_id(self, name: str) -> bytes:
         """Equal only where the packets are, so that a station can tell what it has of a scene sent again."""
         model = self.settings(None).model
         frames = tuple(Attachment(b"", frame.pose) for frame in self.frames)
         placeless = structs.replace(
-            self, path=b"", model=content_digest([model] if model else []), frames=frames
+            self, path=b"", mask=b"", model=content_digest([model] if model else []), frames=frames
         )
         return digest(encoder_id() + ascii(name).encode() + Source.unpack(placeless.pack()).pack())
 

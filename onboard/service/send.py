@@ -17,7 +17,7 @@ from ..ingest.ingest import Intake
 from ..ingest.instrument import Instrument
 from ..ingest.sources import FileOptions, Source, name_of
 from ..ingest.watch import Watch
-from ..settings import Settings
+from ..settings import LINK_LAYERS, Settings
 from ..spool.notes import default_spools
 from ..spool.records import Arrival
 from ..spool.spool import DEFAULT_LIMIT, Spool, WhenFull
@@ -45,7 +45,7 @@ class Request:
     folders: Sequence[Path] = ()  # to watch
     header: Path | None = None  # of the lines on standard input
     name: str | None = None  # of their scene
-    settings: Settings = field(default_factory=Settings)
+    settings: Settings = field(default_factory=lambda: Settings(layers=LINK_LAYERS))
     reading: FileOptions = field(default_factory=FileOptions)
     spool: Path | None = None
     limit: int = DEFAULT_LIMIT
@@ -113,7 +113,19 @@ def _spelled(settings: Settings, reading: FileOptions) -> str:
     choice = source.choice and f"Choice(variable={source.choice.variable!a}, axes={source.choice.axes!a})"
     frames = ascii(source.frames).replace("CameraInfo(", "Pose(")
     options = f"FileOptions(nodata={source.nodata!a}, choice={choice}, frames={frames})"
-    return f"({fidelity}, {source.effort!a}, {settings.model!a}, {options})"
+    plain = Source(
+        b"",
+        b"",
+        source.mode,
+        source.values,
+        source.effort,
+        source.model,
+        source.nodata,
+        source.choice,
+        source.frames,
+    )
+    more = "" if source == plain else f", {source.pack()!a}"
+    return f"({fidelity}, {source.effort!a}, {settings.model!a}, {options}{more})"
 
 
 def priority_patterns(given: Sequence[str], files: Sequence[Path], *, exhaustive: bool) -> list[str]:

@@ -34,8 +34,12 @@ class Disk:
         """What the disk has for the spool."""
         return self.size + self.journalled + self.free
 
+    @property
+    def capacity(self) -> int:
+        return min(self.limit, self.available)
+
     def fits(self, size: int, layer: int) -> bool:
-        capacity = min(self.limit, self.available)
+        capacity = self.capacity
         room = capacity - min(max(self.journalled, self.promised), capacity // 2)
         share = _LAYER_SHARES[min(layer, len(_LAYER_SHARES) - 1)]
         return size <= self.free and self.size + size <= share * room

@@ -15,6 +15,7 @@ from cubelink.onboard import Settings
 from cubelink.onboard.ingest.frames import Attachment
 from cubelink.onboard.ingest.sources import FileOptions, Source
 from cubelink.onboard.service.send import Request, default_spool
+from cubelink.onboard.settings import LINK_LAYERS
 
 GOLDEN = Path(__file__).with_name("golden")
 KEYS = [SCENE_KEY, *(Key(layer, 0, kind) for layer in range(2) for kind in (Kind.BASIS, Kind.STRIP))]
@@ -41,7 +42,6 @@ def test_a_downlink_resumes_from_the_files_of_version_1(downlink, tmp_path):
     assert (cut.fields["sensor type"], cut.fields["cubelink cut"]) == ("test", "lines 0:3 of 5")
 
 
-@pytest.mark.xfail(reason="a journal that version 1 began to code is not yet taken up")
 @pytest.mark.parametrize("folder", sorted(GOLDEN.glob("version-*")), ids=lambda path: path.name)
 def test_a_downlink_that_was_left_in_mid_scene_is_finished(
     downlink, save, cube, read, tmp_path, monkeypatch, folder
@@ -61,7 +61,7 @@ def test_a_downlink_that_was_left_in_mid_scene_is_finished(
 
 def test_a_command_finds_the_spool_and_the_files_that_it_had_taken_in_version_1():
     reading = FileOptions(-1.0, Choice("x"), (Attachment(b"f.jpg", CameraInfo()),))
-    settings = Settings(Fidelity.of(rate=1), "best", Path("m.clm"))
+    settings = Settings(Fidelity.of(rate=1), "best", Path("m.clm"), layers=LINK_LAYERS)
     requests = {
         "f22f00bb990533014213f825": Request([Path("/a.hdr")]),
         "c86442f94e412b79835b934a": Request(folders=[Path("/in")]),

@@ -135,7 +135,7 @@ def test_lines_on_standard_input_survive_a_crash_and_are_marked_as_cut(
         ("- --header bsq.hdr", 1, "cannot be read line by line"),
         ("bsq.hdr --priority fire", 2, "matches none"),
         ("bsq.hdr --rate 0.0001", 1, "not everything could be sent"),
-        ("bsq.hdr --key a.key_secret", 1, "cannot read a.key_secret"),
+        ("bsq.hdr --key a.key_secret", 1, "a.key_secret does not exist"),
     ],
 )
 def test_send_names_what_is_wrong_and_leaves_no_spool(

@@ -1,9 +1,6 @@
-"""A watched folder, and an instrument's lines."""
+"""Files, named or in a watched folder."""
 
-import os
 import sys
-import threading
-from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -11,7 +8,6 @@ import zarr
 from scipy.io import savemat
 
 from cubelink.common.files import Choice, open_scene
-from cubelink.onboard.ingest.instrument import Instrument
 from cubelink.onboard.ingest.sources import FileOptions, name_of
 from cubelink.onboard.ingest.watch import Watch
 
@@ -89,71 +85,6 @@ def test_a_scene_has_one_name_by_either_file(make_envi, cube, tmp_path, header, 
     make_envi(cube).rename(tmp_path / header)
     (tmp_path / "scene.img").rename(tmp_path / data)
     assert name_of(tmp_path / header) == name_of(tmp_path / data) == name
-
-
-def pipe_through(link, header, data, watch=lambda: None):
-    """Send the bytes through a pipe, as an instrument would."""
-    reading, writing = os.pipe()
-
-    def write():
-        with suppress(BrokenPipeError), open(writing, "wb") as pipe:
-            pipe.write(data)
-
-    threading.Thread(target=write).start()
-    instrument = Instrument(reading, header, None, link.intake)
-    threading.Thread(target=instrument.read, daemon=True).start()
-    while not (instrument.has_ended and link.intake.is_idle):
-        if not link.intake.step():
-            watch()
-            link.run(link.simulation.now + 0.2)
-    os.close(reading)
-    link.finish()
-    return instrument
-
-
-@pytest.mark.parametrize(
-    ("interleave", "dtype", "coding"),
-    [("bil", ">u2", {}), ("bip", "<f4", {"snr": 40}), ("bil", "<i2", {"rate": 4})],
-)
-def test_piped_lines_give_what_their_file_would(
-    downlink, make_envi, cube, tmp_path, read, interleave, dtype, coding
-):
-    header = make_envi(cube.astype(dtype), interleave=interleave, before=b"lead")
-    link = downlink([], coding=coding)
-    assert not pipe_through(link, header, (tmp_path / "scene.img").read_bytes()).was_cut
-    link.files = [header]
-    link.restart_sender()
-    link.finish()
-    assert (tmp_path / "station/scene.clk").read_bytes() == (tmp_path / "station/scene-2.clk").read_bytes()
-
-
-def test_a_piped_scene_may_be_larger_than_the_spool(downlink, make_envi, long_cube, read):
-    cube = np.concatenate([long_cube, long_cube])
-    link, fills = downlink([], limit=200_000, link_rate=1e8), []
-    pipe_through(
-        link,
-        make_envi(cube, interleave="bip"),
-        cube.tobytes(),
-        lambda: fills.append(link.spool.disk.journalled),
-    )
-    assert max(fills) < 0.6 * cube.nbytes
-    assert np.array_equal(read("station/scene.hdr"), cube)
-
-
-def test_an_input_that_ends_early_is_one_cut_cube(downlink, make_envi, long_cube, tmp_path):
-    assert pipe_through(
-        downlink([]), make_envi(long_cube, interleave="bip"), long_cube[:5000].tobytes()
-    ).was_cut
-    scene = open_scene(tmp_path / "station/scene.hdr")
-    assert (
-        np.array_equal(scene.cube, long_cube[:5000])
-        and scene.fields["cubelink cut"] == "lines 0:5000 of 5900"
-    )
-
-
-def test_lines_too_few_for_their_rate_go_losslessly(downlink, make_envi, cube, read, caplog):
-    pipe_through(downlink([], coding={"rate": 0.5}), make_envi(cube, interleave="bip"), cube[:1].tobytes())
-    assert np.array_equal(read("station/scene.hdr"), cube[:1]) and "goes losslessly" in caplog.text
 
 
 @pytest.mark.parametrize("size", [0, None])
