@@ -20,6 +20,10 @@ from ..ground import Stream
 from ..onboard import encode
 
 NAME = "cubelink"
+_HEADER_BYTES, _BAND_BYTES = (
+    512,
+    4,
+)  # that are ample for the least stream of a chunk, and for each of its bands
 _WITHIN_CELL = 0.49  # of a step: an error that snapping to the steps again takes away
 
 
@@ -84,7 +88,10 @@ class CubelinkCodec(ArrayBytesCodec):
     def _encode(self, chunk: np.ndarray, fill: Any) -> bytes:
         cube = _trimmed(self._as_cube(chunk), fill)
         check_shape(*cube.shape)
-        options: dict[str, Any] = {"rate": self.rate, "snr": self.snr}
+        options: dict[str, Any] = {
+            "rate": self.rate and _rate_of(cube, self.rate, chunk.size),
+            "snr": self.snr,
+        }
         if self.max_error is not None:
             grid = self._grid(chunk, fill, cube.shape[2])
             cube, options = grid.before_coding(cube), {"max_error": grid.coding_error}
@@ -107,6 +114,12 @@ class CubelinkCodec(ArrayBytesCodec):
         if len(bounds) not in (1, count):
             raise OptionError(f"{len(bounds)} maximum errors were given, and a chunk has {count} bands")
         return (_FloatGrid if chunk.dtype.kind == "f" else _IntegerGrid)(bounds[:bands], fill)
+
+
+def _rate_of(cube: np.ndarray, rate: float, chunk_size: int) -> float:
+    """A sliver at the array's edge has more for each sample, or its headers would not fit."""
+    least = min(8 * (_HEADER_BYTES + _BAND_BYTES * cube.shape[2]), rate * chunk_size)
+    return max(rate, least / cube.size)
 
 
 def _trimmed(cube: np.ndarray, fill: Any) -> np.ndarray:

@@ -76,11 +76,12 @@ def read(request: Request) -> Scene:
             interleave, bands = nearest_interleave(axes), _bands_of_pages(path, pages, dataset)
         else:
             request.choice.check((), f"{path} ({request.kind})")
-            # GDAL holds the tile that it has last inflated, so a tile's bands are read one after another.
-            stored = Stored(
-                (lines, samples, dataset.count), dtype, partial(_reader, path), (height, width, 1)
-            )
             axes, interleave = AXES["bip"], "bip" if dataset.interleaving == Interleaving.pixel else "bsq"
+            # GDAL holds the tile that it has last inflated, so a tile's bands are read one after another.
+            held = height * width * dtype.itemsize * (dataset.count if interleave == "bip" else 1)
+            stored = Stored(
+                (lines, samples, dataset.count), dtype, partial(_reader, path), (height, width, 1), held
+            )
     cube = lazy_cube(request, stored, axes)
     fields = {OMITTED: listed(["the mask band"])} if has_mask else {}
     with _opened(path, alone=False) as dataset:  # a .tfw or an .aux.xml file may hold the metadata

@@ -1,12 +1,13 @@
 """A cube that is read from its file a run of lines at a time, in bounded memory."""
 
 import math
+import shutil
 import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
+from itertools import chain, product
 from pathlib import Path
 from tempfile import SpooledTemporaryFile, gettempdir
 from typing import Any, cast
@@ -23,6 +24,7 @@ from .signatures import blaming
 
 _BOX_BYTES = 4 << 20  # of one read, unless a chunk is larger: it stays in the cache while it is turned
 _KEPT_BYTES = 16 << 20  # of a row of boxes that waits in memory; a larger one waits in a temporary file
+_HEAVY_BYTES = 32 << 20  # of a chunk that has no room beside the encoder
 Box = tuple[slice, ...]
 Read = Callable[[Box], np.ndarray]
 Opener = Callable[[], AbstractContextManager[Read]]
@@ -36,6 +38,7 @@ class Stored:
     dtype: np.dtype
     open: Opener
     chunks: tuple[int, ...] | None = None  # of which the file gives only whole ones cheaply
+    buffer_bytes: int = 0  # that the library holds to give one, if more than the chunk
 
 
 class LazyCube:
@@ -57,8 +60,10 @@ class LazyCube:
         self._interleave = "bip" if axes[2] == 2 else "bil"  # the encoder wants each strip in one piece
         chunks = stored.chunks or (1, 1, stored.shape[2])
         self._box = self._grown([chunks[at] for at in self._order])
-        self._lock, self._kept_top = threading.Lock(), -1
-        self._kept: SpooledTemporaryFile[bytes] | None = None
+        self._is_heavy = max(math.prod(self._box) * self.itemsize, stored.buffer_bytes) > _HEAVY_BYTES
+        self._lock, self._kept_tops = threading.Lock(), range(0)
+        self._kept = SpooledTemporaryFile(_KEPT_BYTES, dir=self._scratch)  # noqa: SIM115
+        weakref.finalize(self, self._kept.close)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -99,7 +104,10 @@ class LazyCube:
         lines = empty_cube((stop - start, *self.shape[1:]), self.dtype, self._interleave)
         height, at = self._box[0], start
         with self._lock:
-            while (at := at + self._recall(lines[at - start :], at)) < stop:
+            while at < stop:
+                if at - at % height in self._kept_tops:
+                    at += self._recall(lines[at - start :], at)
+                    continue
                 # The library's buffers, which may hold a large chunk, go before the lines are recalled.
                 with self._open() as read:
                     while at % height == 0 and at < (bottom := min(at + height, len(self))) <= stop:
@@ -107,35 +115,35 @@ class LazyCube:
                             lines[at - start : bottom - start, *box[1:]] = self._read(read, box)
                         at = bottom
                     if at < stop:
-                        self._keep(read, at - at % height)
+                        self._keep(read, self._tops_to_keep(at - at % height))
         return lines
 
     def _read(self, read: Read, box: Box) -> np.ndarray:
         return read(tuple(box[axis] for axis in self._axes)).transpose(self._order)
 
-    def _keep(self, read: Read, top: int) -> None:
-        if self._kept is None:
-            self._kept = SpooledTemporaryFile(_KEPT_BYTES, dir=self._scratch)  # noqa: SIM115
-            weakref.finalize(self, self._kept.close)
-        self._kept_top = -1
+    def _tops_to_keep(self, top: int) -> range:
+        """Heavy chunks are all inflated now, before an encoder has grown, if the disk has ample room."""
+        takes_all = self._is_heavy and 2 * self.nbytes < shutil.disk_usage(self._scratch or gettempdir()).free
+        return range(top, len(self) if takes_all else top + 1, self._box[0])
+
+    def _keep(self, read: Read, tops: range) -> None:
+        self._kept_tops = range(0)
         self._kept.seek(0)
-        for box in self._boxes(top):
-            samples = np.ascontiguousarray(
-                self._read(read, box).transpose(AXES[self._interleave]), self.dtype
-            )
+        for box in chain.from_iterable(map(self._boxes, tops)):
+            with_lines_first = self._read(read, box).transpose(AXES[self._interleave])
             with unpacking(self._scratch):
-                self._kept.write(samples.data)
+                self._kept.write(np.ascontiguousarray(with_lines_first, self.dtype).data)
                 self._kept.flush()
-        self._kept_top = top
+            del with_lines_first
+        self._kept_tops = tops
 
     def _recall(self, lines: np.ndarray, start: int) -> int:
-        """Fill the first lines from the row that is kept, and say how many it had."""
-        top, place = self._kept_top, 0
+        """Fill the first lines from a row that is kept, and say how many it had."""
+        top = start - start % self._box[0]
         height = min(self._box[0], len(self) - top)
-        if self._kept is None or top < 0 or not top <= start < top + height:
-            return 0
+        place = (top - self._kept_tops[0]) * (self.nbytes // len(self))
         count = min(len(lines), top + height - start)
-        for box in self._boxes(top) if count else ():
+        for box in self._boxes(top):
             target = lines[:count, *box[1:]].transpose(AXES[self._interleave])
             samples = np.empty(target.shape, self.dtype)
             self._kept.seek(place + (start - top) * samples[0].nbytes)
@@ -161,8 +169,7 @@ def lazy_cube(request: Request, stored: Stored, axes: Axes, descriptor: int | No
             finally:
                 check_unchanged(revision_of(file), first)
 
-    guarded = Stored(stored.shape, stored.dtype, opened, stored.chunks)
-    return cast(np.ndarray, LazyCube(guarded, axes, request.scratch))
+    return cast(np.ndarray, LazyCube(replace(stored, open=opened), axes, request.scratch))
 
 
 @contextmanager

@@ -51,6 +51,12 @@ def test_a_rate_with_the_bands_first(tmp_path, pines):
     assert np.std(array[:] - values.astype(float)) < 0.02 * values.mean()
 
 
+def test_a_rate_leaves_room_for_a_sliver_at_the_edge(pines):
+    array = create({}, values := pines[:33, :33, :50], (32, 32, 50), rate=1)
+    array[:] = values
+    assert np.abs(array[32, 32] - values[32, 32].astype(float)).max() < 100
+
+
 @pytest.mark.parametrize(
     "wrong", [{"maxerror": 1}, {"rate": 1, "snr": 40}, {"rate": "low"}, {"effort": "some"}]
 )

@@ -28,7 +28,9 @@ def lazy_copy(axes, chunks, box_bytes):
         return stored[box]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lazy, "_BOX_BYTES", box_bytes)
+        # So that some rows wait on the disk, and some cubes are inflated at once.
+        for name, size in dict(_BOX_BYTES=box_bytes, _KEPT_BYTES=200, _HEAVY_BYTES=400).items():
+            patch.setattr(lazy, name, size)
         return lazy.LazyCube(
             lazy.Stored(stored.shape, CUBE.dtype, lambda: nullcontext(read), chunks), axes
         ), counts
@@ -42,13 +44,11 @@ def test_it_is_indexed_like_an_array(layout, keys):
         np.testing.assert_array_equal(cube[key], CUBE[key], strict=True)
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
+@settings(derandomize=True, deadline=None, max_examples=150)
 @given(layouts, st.integers(1, 20))
 def test_a_pass_reads_each_chunk_once(layout, step):
     cube, counts = lazy_copy(*layout)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lazy, "_KEPT_BYTES", 200)  # so that some rows wait on the disk
-        runs = [cube[start : start + step] for start in range(0, 40, step)]
+    runs = [cube[start : start + step] for start in range(0, 40, step)]
     np.testing.assert_array_equal(np.concatenate(runs), CUBE)
     assert (counts == 1).all()
 
