@@ -16,7 +16,8 @@ from ..common.errors import IncompleteError, OptionError
 from ..common.formats.envi import Layout
 from .decoder.selection import Bands, Lines, Selection
 from .decoder.stream import Stream
-from .export.fields import output_fields
+from .export.cloud_mask import mask_files, write_mask
+from .export.fields import MASK_FIELD, output_fields
 from .export.partial import Gaps, gap_files, partial_files, partial_name
 from .export.product import Product
 from .export.writers import check_unshadowed, cube_files, sidecars, writer_of
@@ -119,23 +120,27 @@ class CubeOutput:
 
     def write(self, pieces: Iterable[np.ndarray], gaps: Gaps | None = None) -> Decoded:
         """The pieces are the selection's lines in order, and may come from anywhere."""
-        layout, inputs = self.layout, self.stream.packets.paths
+        header, layout, inputs = self.stream.header, self.layout, self.stream.packets.paths
         check_room(self.target, layout.end)
-        cube = cube_files(partial_name(self.target) if gaps else self.target)
-        beside = gap_files(self.target) if gaps else []
-        paths, notes = [*beside, *cube], sidecars(cube[0])
+        name = partial_name(self.target) if gaps else self.target
+        cube, reports = cube_files(name), gap_files(self.target) if gaps else []
+        masks = mask_files(name) if header.has_mask else []
+        paths = [*reports, *masks, *cube]
         check_unshadowed(cube)
-        fields = output_fields(self.stream.header, self.selection, complete=not gaps) | dict(
-            self.fields or {}
-        )
+        fields = output_fields(header, self.selection, complete=not gaps) | dict(self.fields or {})
+        if masks:
+            fields[MASK_FIELD] = masks[-1].name
         margins = self.stream.margins() if self.selection.is_whole else (b"", b"")
-        product = Product(layout, fields, pieces, self.stream.header.nodata, margins)
-        revisions = {note: revision_of(note) for note in notes}
-        check_targets([*notes, *paths], force=self.force, inputs=inputs)
+        product = Product(layout, fields, pieces, header.nodata, margins)
+        revisions = {note: revision_of(note) for first in (cube[0], *masks[:1]) for note in sidecars(first)}
+        check_targets([*revisions, *paths], force=self.force, inputs=inputs)
         with atomic_outputs(paths, force=self.force, inputs=inputs) as outputs:
+            writer_of(name).write(outputs[-len(cube) :], product)
             if gaps:
-                gaps.write(outputs[: len(beside)], self.selection.shape, fields)
-            writer_of(self.target).write(outputs[len(beside) :], product)
+                gaps.write(outputs[: len(reports)], self.selection.shape, fields)
+            if masks:
+                mask = self.stream.mask_pieces(self.selection, partial=bool(gaps))
+                write_mask(outputs[len(reports) : -len(cube)], name, product, mask)
         for note, revision in revisions.items():
             if revision_of(note) == revision:  # or else the writer has replaced it
                 note.unlink()

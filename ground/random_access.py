@@ -85,6 +85,10 @@ class RandomAccess:
             )
         return values
 
+    def mask(self, lines: np.ndarray, samples: np.ndarray) -> np.ndarray:
+        mask = self.stream().mask(lines=(lines.min(), lines.max() + 1), partial=self._partial)
+        return _take(mask, lines - lines.min(), samples)
+
     def _pieces(self, stream: Stream, strips: list[Strip], bands: range) -> Iterator[np.ndarray]:
         def decode(strip: Strip) -> np.ndarray:
             with _lock:

@@ -18,8 +18,11 @@ from ..common.container.packets import MAGIC
 from ..common.errors import IncompleteError
 from .decoder.selection import Selection
 from .export.cf import CUBE, DIMS, labels_of
-from .export.fields import output_fields
+from .export.cloud_mask import MEANING
+from .export.fields import MASK_FIELD, output_fields
 from .random_access import RandomAccess
+
+_MASK = "cloud_mask"
 
 
 class CubelinkBackend(BackendEntrypoint):
@@ -51,6 +54,7 @@ class CubelinkBackend(BackendEntrypoint):
             header, dtype = stream.header, stream.header.dtype.newbyteorder("=")
             complete = not partial or stream.summary().complete
             fields = output_fields(header, Selection.of(header.shape), complete)
+            fields |= {MASK_FIELD: _MASK} if header.has_mask else {}
             labels = labels_of(header.shape, dtype, fields, header.nodata)
         # Dask computes whole chunks, so each is the least that can be decoded.
         chunks = dict(zip(DIMS, (header.strip_lines, *header.shape[1:]), strict=True))
@@ -61,6 +65,11 @@ class CubelinkBackend(BackendEntrypoint):
             for name, terms in (("xc", labels.transform[:3]), ("yc", labels.transform[3:])):
                 plane = indexing.LazilyIndexedArray(_Plane(header.shape[:2], terms))
                 coordinates[name] = xr.Variable(DIMS[:2], plane, encoding={"preferred_chunks": chunks})
+        if header.has_mask:
+            mask = indexing.LazilyIndexedArray(_Mask(access, header.shape[:2], np.dtype(bool)))
+            coordinates[_MASK] = xr.Variable(
+                DIMS[:2], mask, {"long_name": MEANING}, {"preferred_chunks": chunks}
+            )
         if not complete:
             layers, counts = zip(*((run.layers, len(run.lines)) for run in stream.coverage()), strict=True)
             coordinates["layers"] = ("y", np.repeat(np.array(layers, np.uint8), counts))
@@ -151,11 +160,19 @@ class _Samples(_Outer):
     def __init__(self, access: RandomAccess, shape: tuple[int, ...], dtype: np.dtype) -> None:
         self._access, self.shape, self.dtype = access, shape, dtype
 
+    def _read(self, *places: np.ndarray) -> np.ndarray:
+        return self._access.read(*places)
+
     def _compute(self, *places: np.ndarray) -> np.ndarray:
         if not all(map(len, places)):
             return np.empty(list(map(len, places)), self.dtype)
         try:
             with naming(self._access.name):
-                return self._access.read(*places).astype(self.dtype, copy=False)
+                return self._read(*places).astype(self.dtype, copy=False)
         except IncompleteError as error:
             raise IncompleteError(f"{error}. Open it with partial=True to read what it has.") from None
+
+
+class _Mask(_Samples):
+    def _read(self, *places: np.ndarray) -> np.ndarray:
+        return self._access.mask(*places)

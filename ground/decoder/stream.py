@@ -105,10 +105,7 @@ class Stream(Contents):
         else:
             strip = empty_cube((len(job.strip.lines), *self.header.shape[1:]), piece.dtype, interleave)
             job.decoder.decode(job.bodies, strip)
-            lines = strip[job.lines.start - job.strip.lines.start :][: len(job.lines)]
-            piece[:] = lines[
-                :, selection.samples.start : selection.samples.stop, selection.bands or slice(None)
-            ]
+            piece[:] = _crop(strip, job, selection)[..., selection.bands or slice(None)]
         return piece
 
     def _check_fill(self, selection: Selection) -> None:
@@ -139,6 +136,26 @@ class Stream(Contents):
         """What is known to be missing raises at once, and damage when it is met."""
         (self._check_fill if partial else self.check)(selection)
         return self._pieces(selection, partial, Workers(threads), interleave, None)
+
+    def mask_pieces(self, selection: Selection, partial: bool) -> Iterator[np.ndarray]:
+        """The cloud mask from top to bottom. Lines that have no preview are not masked."""
+        from .strip import mask_of
+
+        for job in self._jobs(replace(selection, bands=[0], layers=1), partial):
+            piece = np.zeros((len(job.lines), len(selection.samples)), bool)
+            if job.strip and job.bodies:
+                shape = len(job.strip.lines), self.header.shape[1]
+                if (mask := mask_of(job.bodies[0], self.packets.version, shape)) is not None:
+                    piece[:] = _crop(mask, job, selection)
+            yield piece
+
+    def mask(
+        self, *, lines: Lines | None = None, samples: Lines | None = None, partial: bool = False
+    ) -> np.ndarray:
+        """(lines, samples) of bool: the pixels that have only their preview. No sample is decoded."""
+        selection = Selection.of(self.header.shape, lines, 0, True, samples)
+        (self._check_fill if partial else self.check)(selection)
+        return np.concatenate(list(self.mask_pieces(selection, partial)))
 
     def strips(
         self,
@@ -186,6 +203,12 @@ class Stream(Contents):
             if progress:
                 progress(len(piece))
         return cube
+
+
+def _crop(strip: np.ndarray, job: _Job, selection: Selection) -> np.ndarray:
+    assert job.strip
+    top = job.lines.start - job.strip.lines.start
+    return strip[top : top + len(job.lines), selection.samples.start : selection.samples.stop]
 
 
 def decode(

@@ -3,11 +3,13 @@
 from importlib.metadata import version
 
 from ...common.container.header import Header
-from ...common.cube.fields import COMMENTS, assign, keep_bands, lookup, nodata_of, number_text
+from ...common.cube.fields import COMMENTS, assign, discard, keep_bands, lookup, nodata_of, number_text
 from ...common.cube.georeference import shift
 from ...common.errors import InputError
 from ...common.formats.attributes import COMMENTS_TAG
 from ..decoder.selection import Selection
+
+MASK_FIELD = "cubelink mask"  # where a cube's cloud mask is
 
 
 def output_fields(header: Header, selection: Selection, complete: bool = True) -> dict[str, str]:
@@ -16,7 +18,8 @@ def output_fields(header: Header, selection: Selection, complete: bool = True) -
         fields = keep_bands(fields, selection.bands, header.shape[2])
     if header.nodata is not None and not _states_nodata(fields, header.nodata):
         assign(fields, "data ignore value", number_text(header.nodata))
-    mode = str(header.fidelity)
+    discard(fields, MASK_FIELD)  # an earlier coding's
+    mode = str(header.fidelity) + " outside its cloud mask" * header.has_mask
     if selection.preview or not complete:
         mode = f"{'preview' if complete else 'incomplete part'} of a stream ({mode})"
     # What an earlier coding lost stays lost, however faithful this one is.

@@ -16,6 +16,7 @@ from ...common.formats.envi import Layout
 from ..decoder.contents import Coverage, merged
 from ..decoder.selection import Selection
 from ..decoder.stream import Stream
+from .cloud_mask import mask_files
 from .envi import write_envi
 from .writers import cube_files
 
@@ -100,4 +101,5 @@ def gap_files(target: Path) -> list[Path]:
 
 def partial_files(target: str | Path) -> list[Path]:
     """All that stands for `target` while it is incomplete, with the cube's files last."""
-    return [*gap_files(Path(target)), *cube_files(partial_name(Path(target)))]
+    partial = partial_name(Path(target))
+    return [*gap_files(Path(target)), *mask_files(partial), *cube_files(partial)]
