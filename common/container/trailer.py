@@ -30,9 +30,7 @@ COPY_SHARE = 1 / 512  # of the packets' bytes
 MAX_COPY_BYTES = 1 << 20
 _FOOTER = struct.Struct("<I")  # the size of the whole INDEX packet, which it ends
 _CHECKSUM = np.dtype("<u4")
-_FIXED_BYTES = (
-    lead_size(PARITY_KEY) + lead_size(INDEX_KEY) + _FOOTER.size + 24
-)  # and two checksums, and msgpack's own
+_FIXED_BYTES = lead_size(PARITY_KEY) + lead_size(INDEX_KEY) + _FOOTER.size + 24  # 24 for the table's head
 _ENTRY_BYTES = 13  # at most, for a packet that stands alone in the index
 _Size = Annotated[int, msgspec.Meta(ge=1)]
 
@@ -80,9 +78,8 @@ def _layout(sizes: Mapping[Key, int]) -> tuple[int, int, list[_Run]] | None:
         return None
     shared = sum(size for key, size in sizes.items() if _is_shared(key))
     period = min(shared, RUN_BYTES) if shared > _most_copied(sum(sizes.values())) else shared
-    if (
-        MARGINS_KEY in sizes or not shared
-    ):  # they may stand last, where one run could reach a short parity too
+    # Margins may stand last, where one run could reach a short parity too.
+    if MARGINS_KEY in sizes or not shared:
         period = max(period, RUN_BYTES)
     runs: list[_Run] = []
     for key in sorted(sizes):

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from ...common.base.outputs import Output
-from ...common.container.packets import Layer
 from ...common.cube.fields import braced
 from ...common.cube.georeference import map_fields
 from ...common.formats.envi import Layout
@@ -20,7 +19,6 @@ from .cloud_mask import mask_files
 from .envi import write_envi
 from .writers import cube_files
 
-LAYER_NAMES = tuple(layer.name.lower() for layer in Layer)
 _MASK_PIXELS = 1 << 20  # in a piece
 _PREVIEW_COLOUR, _WHOLE_COLOUR = (230, 97, 1), (255, 255, 255)
 
