@@ -177,6 +177,7 @@ def _open_url(source: Any, storage_options: StorageOptions) -> IO[bytes]:
     file = system.open(path, "rb")
     if getattr(file, "details", {}).get("type") == "directory":
         raise IsADirectoryError("it is a folder")
+    file.fs = system  # as most have already: an archive closes once nothing refers to it
     return file
 
 
