@@ -6,19 +6,38 @@ The lines are tried across every edge between two strips, and each read opens th
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from benchmarks.flightline import parser, scenes, write_flight_line
 from cubelink.common.fidelity import Fidelity
+from cubelink.common.formats.envi import Layout
 from cubelink.ground import Stream, decode
+from cubelink.ground.facts import describe
 from cubelink.onboard import Settings
 from cubelink.onboard.files import encode_file
 from tests.system.s3 import bucket
 
 LINES, READ_LINES = 5120, 16
-CODINGS = {"lossless": Settings(), "rate 1": Settings(Fidelity.of(rate=1))}
+LAYERS = (0.05, 0.25, 1)
+CODINGS = {
+    "lossless": Settings(),
+    "lossless in layers": Settings(layers=LAYERS),
+    "rate 2 in layers": Settings(Fidelity.of(rate=2), layers=LAYERS),
+    "rate 1": Settings(Fidelity.of(rate=1)),
+}
+OFFSET_SPREAD = 48  # counts, as AVIRIS-NG's dark frame has
+
+
+def add_pattern(cube: Path, layout: Layout) -> None:
+    """Give each element of a made-up detector an offset of its own."""
+    offsets = np.random.default_rng(0).normal(6 * OFFSET_SPREAD, OFFSET_SPREAD, layout.shape[:0:-1])
+    lines = np.memmap(cube.with_suffix(".img"), layout.dtype, "r+").reshape(LINES, *offsets.shape)
+    lines += offsets.astype(layout.dtype)
 
 
 def measure(path: Path, every: int) -> str:
-    size, tiling = path.stat().st_size, Stream(path).tiling
+    facts, tiling = describe(path), Stream(path).tiling
+    size, pattern = facts["bytes"], facts["pattern"]["bytes"] if facts["pattern"] else 0
     edges = {*range(tiling.strip_lines, LINES, every * tiling.strip_lines), tiling.segment_lines(1).start}
     with bucket() as s3:
         url, counts, shares = s3.put("line.clk", path.read_bytes()), [], []
@@ -28,18 +47,22 @@ def measure(path: Path, every: int) -> str:
             counts.append(len(s3.requests))
             shares.append(sum(s3.requests) / size)
     return (
-        f"{size:,} bytes; {min(shares):.2%} to {max(shares):.2%} in {min(counts)} to {max(counts)} requests"
+        f"{size:,} bytes, {len(facts['layers'])} layers, pattern {pattern:,}, trailer {facts['trailer_bytes']:,}; "
+        f"{min(shares):.2%} to {max(shares):.2%} in {min(counts)} to {max(counts)} requests"
     )
 
 
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--every", type=int, default=7, help="try only every nth edge")
+    options.add_argument("--pattern", action="store_true", help="add a detector's pattern")
     arguments = options.parse_args()
     for scene in scenes(arguments):
         with TemporaryDirectory(dir=arguments.scratch) as scratch:
             cube, stream = Path(scratch, "line.hdr"), Path(scratch, "line.clk")
-            write_flight_line(scene, cube, LINES, arguments.interleave[0])
+            layout = write_flight_line(scene, cube, LINES, "bil")
+            if arguments.pattern:
+                add_pattern(cube, layout)
             for name, settings in CODINGS.items():
                 encode_file(cube, stream, settings, force=True)
                 print(f"{scene.stem}, {name}: {measure(stream, arguments.every)}", flush=True)

@@ -43,12 +43,6 @@ class Kind(IntEnum):
 _RANKS: dict[int, int] = {kind: rank for rank, kind in enumerate(Kind)}
 
 
-class Layer(IntEnum):
-    PREVIEW = 0
-    OBSERVATIONS = 1
-    RESIDUAL = 2
-
-
 class Key(NamedTuple):
     """A packet's place in its scene. Keys sort in order of worth, which is the order in a file."""
 

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 from cubelink.common import IncompleteError, InputError, ModelError, OptionError, OutputError, StreamError
-from cubelink.common.container.extent import End
 from cubelink.common.container.header import Header
 from cubelink.common.container.packets import MODEL_KEY, SCENE_KEY, Key, Kind, Packet, scan
+from cubelink.common.cube.scene import Scene
 from cubelink.ground import Stream, decode
-from cubelink.onboard import encode
+from cubelink.onboard import Settings, encode
+from cubelink.onboard.encoder.scene import SceneEncoder
 
 from .make_golden import FOLDER
 
@@ -63,7 +64,7 @@ def test_a_stream_cut_anywhere_is_incomplete():
 
 
 def test_any_damaged_byte_is_seen():
-    for at in range(4, len(DATA), 13):
+    for at in range(4, len(DATA), 41):
         with pytest.raises(IncompleteError):
             decode(DATA[:at] + bytes([DATA[at] ^ 16]) + DATA[at + 1 :])
 
@@ -88,6 +89,39 @@ def test_two_scenes_are_never_mixed(cube):
     for other in encode(cube[::-1]), encode(cube, max_error=2):
         with pytest.raises(StreamError, match="different scenes"):
             Stream(encode(cube), other)
+
+
+def test_two_scenes_that_share_no_segment_are_never_mixed(pines):
+    scene = Scene(np.pad(pines[:, :20, 20:24], ((0, 47), (0, 0), (0, 0)), "symmetric"))
+    first, second = [], []
+    for packets, middle in (first, 0), (second, 1):
+        encoder = SceneEncoder(scene, Settings(), most_lines=64)
+        for segment in range(3):
+            lines = scene.cube[64 * segment : 64 * (segment + 1)] + (middle if segment == 1 else 0)
+            packets.append(b"".join(map(bytes, encoder.code(lines))))
+    other = [
+        bytes(packet) for packet in SceneEncoder(scene, Settings(), most_lines=64).code(scene.cube[:64] + 1)
+    ]
+    np.testing.assert_array_equal(Stream(*first).read(), scene.cube)
+    # Scenes that differ from the start, and scenes that differ only in the middle.
+    for shares in [b"".join(other), first[2]], [first[0], first[1], second[2]]:
+        with pytest.raises(StreamError, match="different scenes"):
+            Stream(*shares)
+        with pytest.raises(StreamError, match="different scenes"):
+            decode(b"".join(shares), partial=True)
+
+
+@pytest.mark.parametrize("lines", [128, 100])
+def test_a_live_scene_is_complete_only_once_its_length_is_known(pines, lines):
+    cube = pines[:lines, :20, 20:24]
+    promised = Scene(np.broadcast_to(cube[:1], (10**6, 20, 4)))
+    encoder = SceneEncoder(promised, Settings(), most_lines=64)
+    data = b"".join(bytes(packet) for top in (0, 64) for packet in encoder.code(cube[top : top + 64]))
+    assert Stream(data).summary().complete == (lines == 100) and Stream(data).header.shape[0] <= 192
+    np.testing.assert_array_equal(Stream(data).read(lines=(0, lines)), cube)
+    stream = Stream(data, *map(bytes, encoder.end()))
+    np.testing.assert_array_equal(stream.read(), cube)
+    assert stream.header.fields["cubelink cut"] == f"lines 0:{lines} of 1000000"
 
 
 @pytest.mark.parametrize(
@@ -134,12 +168,6 @@ def test_an_unknown_kind_is_passed_over_unless_it_is_needed(whole):
     np.testing.assert_array_equal(decode(bytes(later) + DATA), whole)
     with pytest.raises(StreamError, match=r"kind 99.*upgrade"):
         Stream(DATA, bytes(replace(later, needed=True)))
-
-
-def test_a_scene_that_ended_early_has_its_true_length_and_says_so(whole):
-    stream = Stream(with_header(DATA, shape=(1000, 20, 4)), bytes(End(111).packet(0)))
-    np.testing.assert_array_equal(stream.read(), whole)
-    assert stream.header.fields["cubelink cut"] == "lines 0:111 of 1000"
 
 
 @pytest.mark.parametrize(

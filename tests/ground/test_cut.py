@@ -10,6 +10,7 @@ from cubelink.ground import Stream, decode
 from cubelink.ground.cut import cut_file, layer_rates
 from cubelink.ground.facts import describe
 from cubelink.ground.files import decode_file
+from cubelink.onboard import encode
 
 OLD = Path(__file__).parents[1] / "codec/golden/version-1/segments-and-margins.clk"
 
@@ -55,3 +56,15 @@ def test_the_command_saves_the_whole_layers_of_a_short_file(tmp_path, command, l
     done = command("cut", "a.clk", "b.clk", "--rate", 99, status=3)
     assert "2 of 3 layers" in done.stdout and "cut short or damaged" in done.stderr
     assert describe(tmp_path / "b.clk")["complete"]
+
+
+@pytest.mark.parametrize("fidelity", [{}, {"max_error": 2}, {"rate": 3}], ids=str)
+def test_a_cut_at_a_layer_s_rate_keeps_it_and_states_its_error(tmp_path, long, fidelity):
+    data = encode(long, layers=(0.25, 1), **fidelity)
+    for layers, rate in enumerate((0.25, 1), 1):
+        assert cut_file(data, tmp_path / "a.clk", rate, force=True).layers == layers
+        facts, errors = describe(tmp_path / "a.clk"), decode(tmp_path / "a.clk") - long.astype(float)
+        assert rate / 2 < facts["rate"] <= rate and facts["max_error"] is None
+        snr = 10 * np.log10((long.astype(float) ** 2).sum() / (errors**2).sum())
+        assert facts["snr"] == pytest.approx(snr, abs=0.1)
+        assert describe(data)["layers"][layers - 1]["snr"] == facts["snr"]
