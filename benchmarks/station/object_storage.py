@@ -1,6 +1,6 @@
 """The bytes and requests that 16 lines of a long stream take from an S3-compatible server on loopback.
 
-The lines are tried across every edge between two strips, and each read opens the stream afresh.
+The lines are tried across edges between strips and between segments, and each read opens the stream afresh.
 """
 
 from pathlib import Path
@@ -15,7 +15,7 @@ from cubelink.ground import Stream, decode
 from cubelink.ground.facts import describe
 from cubelink.onboard import Settings
 from cubelink.onboard.files import encode_file
-from tests.system.s3 import bucket
+from tests.system.s3 import Bucket, bucket
 
 LINES, READ_LINES = 5120, 16
 LAYERS = (0.05, 0.25, 1)
@@ -35,37 +35,35 @@ def add_pattern(cube: Path, layout: Layout) -> None:
     lines += offsets.astype(layout.dtype)
 
 
-def measure(path: Path, every: int) -> str:
+def measure(s3: Bucket, path: Path, every: int) -> str:
     facts, tiling = describe(path), Stream(path).tiling
     size, pattern = facts["bytes"], facts["pattern"]["bytes"] if facts["pattern"] else 0
     edges = {*range(tiling.strip_lines, LINES, every * tiling.strip_lines), tiling.segment_lines(1).start}
-    with bucket() as s3:
-        url, counts, shares = s3.put("line.clk", path.read_bytes()), [], []
-        for edge in edges - {LINES}:
-            s3.requests.clear()
-            decode(url, lines=(edge - READ_LINES // 2, edge + READ_LINES // 2), storage_options=s3.options)
-            counts.append(len(s3.requests))
-            shares.append(sum(s3.requests) / size)
-    return (
-        f"{size:,} bytes, {len(facts['layers'])} layers, pattern {pattern:,}, trailer {facts['trailer_bytes']:,}; "
-        f"{min(shares):.2%} to {max(shares):.2%} in {min(counts)} to {max(counts)} requests"
-    )
+    url, counts, shares = s3.put("line.clk", path.read_bytes()), [], []
+    for edge in edges - {LINES}:
+        s3.requests.clear()
+        decode(url, lines=(edge - READ_LINES // 2, edge + READ_LINES // 2), storage_options=s3.options)
+        counts.append(len(s3.requests))
+        shares.append(sum(s3.requests) / size)
+    parts = f"{len(facts['layers'])} layers, pattern {pattern:,}, trailer {facts['trailer_bytes']:,}"
+    taken = f"{min(shares):.2%} to {max(shares):.2%} in {min(counts)} to {max(counts)} requests"
+    return f"{size:,} bytes, {parts}; {taken}"
 
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--every", type=int, default=7, help="try only every nth edge")
+    options.add_argument("--every", type=int, default=37, help="try only every nth edge")
     options.add_argument("--pattern", action="store_true", help="add a detector's pattern")
     arguments = options.parse_args()
-    for scene in scenes(arguments):
-        with TemporaryDirectory(dir=arguments.scratch) as scratch:
-            cube, stream = Path(scratch, "line.hdr"), Path(scratch, "line.clk")
+    with bucket() as s3, TemporaryDirectory(dir=arguments.scratch) as scratch:
+        cube, stream = Path(scratch, "line.hdr"), Path(scratch, "line.clk")
+        for scene in scenes(arguments):
             layout = write_flight_line(scene, cube, LINES, "bil")
             if arguments.pattern:
                 add_pattern(cube, layout)
             for name, settings in CODINGS.items():
                 encode_file(cube, stream, settings, force=True)
-                print(f"{scene.stem}, {name}: {measure(stream, arguments.every)}", flush=True)
+                print(f"{scene.stem}, {name}: {measure(s3, stream, arguments.every)}", flush=True)
 
 
 if __name__ == "__main__":
