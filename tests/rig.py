@@ -151,6 +151,7 @@ class Downlink(ExitStack):
         priority=(),
         coding=None,
         model=None,
+        layers=(),
         options=None,
         when_full=WhenFull.WAIT,
         **scenario,
@@ -158,7 +159,7 @@ class Downlink(ExitStack):
         super().__init__()
         self.options, self.when_full = options, when_full
         self.folder, self.files, self.limit, self.priority = folder, files, limit, priority
-        self.settings = Settings(Fidelity.of(**coding or {}), model=model, threads=1)
+        self.settings = Settings(Fidelity.of(**coding or {}), model=model, threads=1, layers=layers)
         self.scenario = Scenario(**{"link_rate": 1e6, "delay": 0.01} | scenario)
         self.radios, self.sent, self.arrivals, self.publications = radios_of(self.scenario), [], [], []
         self.fullest = 0  # the most bytes that the spool has held

@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import psutil
 
-from benchmarks.flightline import CUBELINK
 from benchmarks.link.processes import running
+from cubelink.common.base.readiness import CUBELINK
 from cubelink.common.files import open_scene
 from cubelink.common.sample import sample_path
 from cubelink.ground import Stream

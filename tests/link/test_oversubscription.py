@@ -12,6 +12,7 @@ from cubelink.common.link.orders import give_orders
 from cubelink.ground import Stream
 from cubelink.ground.station.notes import StoreQueue, read_notes
 from cubelink.onboard import encode
+from cubelink.onboard.settings import LINK_LAYERS
 from cubelink.onboard.spool.notes import SpoolQueue
 from cubelink.onboard.spool.spool import Spool, WhenFull
 
@@ -29,7 +30,7 @@ def files(cubes, save):
 
 
 def test_every_waiting_file_has_its_preview_before_any_is_refined(downlink, files, cubes, read):
-    link = downlink(files, limit=(limit := 2 * len(encode(cubes["a"]))), passes=LATE)
+    link = downlink(files, limit=(limit := 2 * len(encode(cubes["a"]))), passes=LATE, layers=LINK_LAYERS)
     order = link.packets_in_order()
     assert {name for name, layer in order if layer == 0} == set(cubes)
     assert [layer > 0 for _, layer in order] == sorted(layer > 0 for _, layer in order)
@@ -38,6 +39,12 @@ def test_every_waiting_file_has_its_preview_before_any_is_refined(downlink, file
     assert sum(len(fragment.data) for fragment in link.fragments()) == sum(
         each.size for each in link.arrivals
     )
+
+
+def test_each_layer_of_all_scenes_goes_before_the_next(downlink, files, cubes, tmp_path):
+    order = downlink(files[:3], layers=LINK_LAYERS, passes=LATE).packets_in_order()
+    assert list(dict.fromkeys(order)) == [(name, layer) for layer in range(4) for name in "abc"]
+    assert (tmp_path / "station/b.clk").read_bytes() == encode(cubes["b"], layers=LINK_LAYERS)
 
 
 def test_a_file_that_comes_later_overtakes_one_that_waits_for_room(downlink, files, save, long_cube):
@@ -51,7 +58,9 @@ def test_a_file_that_comes_later_overtakes_one_that_waits_for_room(downlink, fil
 
 def test_thinning_takes_the_finest_layers_of_the_least_worthy(downlink, files, cubes, tmp_path, read):
     limit = int(2.5 * len(encode(cubes["a"])))
-    link = downlink(files, limit=limit, when_full=WhenFull.THIN, priority=["e"], passes=LATE)
+    link = downlink(
+        files, limit=limit, when_full=WhenFull.THIN, layers=LINK_LAYERS, priority=["e"], passes=LATE
+    )
     link.run(1)
     assert link.intake.is_idle and link.spool.disk.size <= limit
     link.finish()
