@@ -72,6 +72,12 @@ def simulate(
     snr: options.Snr = None,
     max_error: options.MaxError = None,
     sampling_rate: options.SamplingRate = None,
+    within_noise: options.WithinNoise = None,
+    weights: options.Weights = None,
+    layers: options.Layers = None,
+    mask: options.Mask = None,
+    mask_above: options.MaskAbove = None,
+    saturation: options.Saturation = None,
     effort: options.Effort = "fast",
     model: options.Model = None,
     nodata: options.Nodata = None,
@@ -86,13 +92,14 @@ def simulate(
     """Send cubes through a simulated link, and report on it.
 
     With no cube and no scenario it sends Indian Pines at 0.5 bits a sample. Otherwise it is lossless
-    unless an option says otherwise.
+    unless an option says otherwise, with --layers 0.05,0.25,1.
     """
     from ..common.files import Choice
     from ..common.sample import sample_path
     from ..ground.ddsr import require_extra
     from ..ground.simulator.loading import load_scenario
     from ..onboard.ingest.sources import FileOptions
+    from ..onboard.settings import LINK_LAYERS
     from ..workflows.simulate import Payload, Trial
 
     began = time.monotonic()
@@ -100,10 +107,12 @@ def simulate(
         require_extra("--upsample")
     elif camera:
         raise OptionError("--camera takes the frames of --upsample, so give that too")
-    if not sources and scenario is None and (rate, snr, max_error, sampling_rate) == (None,) * 4:
+    if not sources and scenario is None and {rate, snr, max_error, sampling_rate, within_noise} == {None}:
         rate = _DEMO_RATE
     coding: dict[str, Any] = dict(rate=rate, snr=snr, max_error=max_error, sampling_rate=sampling_rate)
+    coding |= dict(within_noise=within_noise, weights=weights, mask_above=mask_above, saturation=saturation)
     coding |= dict(effort=effort, model=model, threads=threads)
+    coding["layers"] = ",".join(map(str, LINK_LAYERS)) if layers is None else layers
     flags: dict[str, Any] = dict(clock=clock, seed=seed, link_rate=link_rate, uplink_rate=uplink_rate)
     flags |= dict(delay=delay, jitter=jitter, loss=loss, burst_loss=burst_loss, burst_length=burst_length)
     flags |= dict(bit_error_rate=bit_error_rate, duplicates=duplicates, period=period, priority=priority)
@@ -113,7 +122,7 @@ def simulate(
     out = out or next(
         path for n in count(1) if not (path := Path(f"downlink-{n}".removesuffix("-1"))).exists()
     )
-    reading = FileOptions(nodata, Choice(variable, axes) if variable or axes else None)
+    reading = FileOptions(nodata, Choice(variable, axes) if variable or axes else None, mask=mask)
     camera = (camera or "cie1931") if upsample else None
     payload = Payload(sources or [sample_path()], options.settings_of(**coding), coding, reading, camera)
     trial = Trial(load_scenario(scenario, flags), payload, out, force)

@@ -77,13 +77,13 @@ class Trial:
             payload.settings,
             payload.reading.nodata,
         )
-        self._flags = payload.flags | {"nodata": self._nodata}
+        self._flags = payload.flags | {"nodata": self._nodata, "mask": payload.reading.mask}
         frames: tuple[Attachment, ...] = ()
         if payload.camera:
             self._flags |= {"frame": _FRAME, "camera": payload.camera, "linear": True}
             response = tuple(camera_response(payload.camera).ravel().tolist())
             frames = (Attachment(_FRAME.encode(), CameraInfo(response, "linear")),)
-        self._sending = FileOptions(self._nodata, frames=frames)
+        self._sending = FileOptions(self._nodata, frames=frames, mask=payload.reading.mask)
         self._frames: dict[Path, SyntheticFrame] = {}
         self._radios = radios_of(scenario)
         is_shared = share_store([radio.site for radio in self._radios])
@@ -195,7 +195,7 @@ class Trial:
         pairs = [(each.original, self._result(each, errors[each.original])) for each in acquisitions]
         coded = {original: layer_bytes(result.deliveries) for original, result in pairs if result.complete}
         for original in errors.keys() - coded.keys():
-            packets = encode_packets(open_scene(original, self._nodata), self._settings)
+            packets = encode_packets(self._sending.open(original), self._settings)
             coded[original] = layer_bytes(deliveries_of((each.key, len(bytes(each))) for each in packets))
         for original, result in pairs:
             result.coded = coded[original]

@@ -25,6 +25,7 @@ from cubelink.onboard import Settings
 from cubelink.onboard.ingest.ingest import Intake
 from cubelink.onboard.oneway.protection import Protection
 from cubelink.onboard.oneway.transmitter import Transmitter
+from cubelink.onboard.settings import LINK_LAYERS
 from cubelink.onboard.spool.spool import Spool
 
 Packets = list[bytes]
@@ -48,7 +49,7 @@ class Rig:
     def __init__(self, folder: Path, scene: Path) -> None:
         self.folder = folder
         with closing(Spool(folder / "spool")) as spool:
-            intake = Intake(spool, Settings())
+            intake = Intake(spool, Settings(layers=LINK_LAYERS))
             intake.offer(scene)
             while intake.step():
                 pass

@@ -25,6 +25,7 @@ from cubelink.onboard import Settings
 from cubelink.onboard.ingest.ingest import Intake
 from cubelink.onboard.oneway.protection import Protection
 from cubelink.onboard.oneway.transmitter import Transmitter
+from cubelink.onboard.settings import LINK_LAYERS
 from cubelink.onboard.spool.spool import Spool
 
 SEALS = Seals()
@@ -44,7 +45,7 @@ class Link:
             transmitter = Transmitter(spool, protection, free_sent=free_sent, on_arrival=self.arrivals.append)
             for receipt in receipts:
                 transmitter.take_receipt(Receipt.unpack(receipt, SEALS.receipts))
-            intake = Intake(spool, Settings(threads=1))
+            intake = Intake(spool, Settings(threads=1, layers=LINK_LAYERS))
             for file in self.files:
                 intake.offer(file)
             while intake.step():

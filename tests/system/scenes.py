@@ -12,6 +12,7 @@ from cubelink.common.files import open_scene
 from cubelink.common.sample import sample_path
 from cubelink.ground import Stream, decode
 from cubelink.onboard import encode
+from cubelink.onboard.settings import LINK_LAYERS
 
 FIDELITIES = ({}, {}, {"max_error": 4}, {"rate": 4.0}, {"snr": 40})
 # One strip, several strips, and two segments.
@@ -63,7 +64,7 @@ def check_outputs(
     if len(stations) == 1:
         assert sum(map(len, shares.values())) == len(cubes), "a scene is missing, or is there twice"
     for cube in cubes:
-        data = encode(cube, **fidelity)
+        data = encode(cube, layers=LINK_LAYERS, **fidelity)
         own = [path for path in shares[cube.shape] if _is_part(_cube_packets(path), data)]
         assert own and np.array_equal(Stream(*own).read(), decode(data)), "a cube differs"
         if len(stations) == 1:

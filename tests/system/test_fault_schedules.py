@@ -18,6 +18,7 @@ from cubelink.ground.simulator.scenario import Scenario, StationKeys
 from cubelink.onboard import Settings
 from cubelink.onboard.ingest.frames import Attachment
 from cubelink.onboard.ingest.sources import FileOptions
+from cubelink.onboard.settings import LINK_LAYERS
 from cubelink.workflows.mission import Mission, SimulatedMission
 
 from .scenes import FIDELITIES, FRAME, check_outputs, draw_cubes, draw_frames
@@ -71,7 +72,7 @@ class Schedule(SimulatedMission):
             scenario,
             radios,
             list(zip(times, self.cubes, strict=True)),
-            Settings(Fidelity.of(**self.fidelity), threads=1),
+            Settings(Fidelity.of(**self.fidelity), threads=1, layers=LINK_LAYERS),
             FileOptions(frames=(Attachment(FRAME.encode(), CameraInfo()),) if self.frames else ()),
             ["b"],
             [folder / name for name in names],
