@@ -33,8 +33,9 @@ class Follower:
         while not self._packets:
             self._advance()
         self.stream = Stream(self._shared)  # it has the header and the margins
-        # A live scene's length is not known, and following it would keep its partial files back.
-        if self.stream.header.is_live or self.stream.tiling.segments < 2 or self.stream.lacks_margins():
+        # A live scene's length is not known, and a mask is written from all previews at once.
+        header = self.stream.header
+        if header.is_live or header.has_mask or header.tiling.segments < 2 or self.stream.lacks_margins():
             raise FallenBehindError
 
     def pieces(self, threads: int | None, interleave: str) -> Iterator[np.ndarray]:

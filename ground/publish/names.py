@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...common.formats.envi import DATA_SUFFIXES, data_candidates
+from ..export.cloud_mask import mask_files
 from ..export.partial import partial_files
 from ..export.writers import cube_files
 from ..station.store import Store
@@ -30,7 +31,7 @@ def safe_name(name: str) -> str:
 def scene_paths(folder: Path, name: str) -> list[Path]:
     """Every file that a station may write for a scene."""
     header = folder / f"{name}.hdr"
-    return [folder / f"{name}.clk", *cube_files(header), *partial_files(header)]
+    return [folder / f"{name}.clk", *cube_files(header), *mask_files(header), *partial_files(header)]
 
 
 @dataclass(frozen=True)

@@ -27,8 +27,7 @@ from .holdings import bytes_of, whole_packets
 from .incremental import FallenBehindError, Follower
 
 SHORTFALL_FIELD = "cubelink given up"
-SILENCE_SECONDS = 1.2  # without any message, after which the pass is over: polls come once a second at least
-_QUIET_SECONDS = 2.0  # without a fragment of its own, after which a scene is shown though the pass goes on
+_QUIET_SECONDS = 1.2  # after which a scene is shown as it is. In a pass, polls come at least once a second.
 _REFRESH_SECONDS = 20.0  # at which it is shown though fragments keep coming
 _REST = 5  # times as long as its last showing took, at least, during a pass
 _RETRY_SECONDS = 5.0
@@ -69,7 +68,7 @@ class Publisher:
 
     def step(self, now: float) -> bool:
         """Do the most pressing thing, if there is one."""
-        is_silent = now >= self._store.heard_at + SILENCE_SECONDS
+        is_silent = now >= self._store.heard_at + _QUIET_SECONDS
         for scene, state, touched in self._store.unpublished():
             progress = self._progress.setdefault(scene, _Progress(now))
             is_stale = now >= min(touched + _QUIET_SECONDS, progress.since + _REFRESH_SECONDS)
@@ -182,7 +181,7 @@ class Publisher:
     def _follow(self, record: Record) -> None:
         def gives_way() -> bool:
             closed = {scene for scene, state, _ in self._store.unpublished() if state == State.CLOSED}
-            is_silent = time.monotonic() >= self._store.heard_at + SILENCE_SECONDS
+            is_silent = time.monotonic() >= self._store.heard_at + _QUIET_SECONDS
             return self.stopping or is_silent or bool(closed - {record.id})
 
         def with_stream(pieces: Iterator[np.ndarray]) -> Iterator[np.ndarray]:

@@ -17,6 +17,7 @@ from ..station.records import State
 from ..station.store import Store
 from ..station.telemetry import reporting
 
+_NAP_SECONDS = 0.1
 _LINGER_SECONDS = 4.0  # for a sender whose last report was lost
 
 
@@ -103,7 +104,7 @@ def _publish(store: Store, publisher: Publisher) -> None:
     while not publisher.stopping:
         store.changed.clear()
         if not publisher.step(time.monotonic()):
-            store.changed.wait(0.25)
+            store.changed.wait(_NAP_SECONDS)
 
 
 def _load_decoder() -> None:

@@ -255,3 +255,14 @@ def test_a_store_in_use_or_of_a_later_format_is_refused(ground, tmp_path):
         database.execute("PRAGMA user_version = 3")
     with pytest.raises(LinkError, match="its format is version 3"):
         open_store(tmp_path / "out")
+
+
+def test_a_long_scene_with_a_mask_is_published_with_it(ground, long_cube, read):
+    mask = np.arange(long_cube[..., 0].size).reshape(long_cube.shape[:2]) % 5000 < 100
+    data = b"".join(map(bytes, encode_packets(Scene(long_cube, mask=mask), Settings(layers=(0.25, 1)))))
+    ground.ask(name="scene")
+    ground.give(0, data)
+    ground.ask()
+    assert ground.publisher.step(0) and ground.publisher.flush(0)
+    assert np.array_equal(read("out/scene.cloud.mask.hdr")[..., 0], mask)
+    assert np.array_equal(read("out/scene.hdr")[~mask], long_cube[~mask])
