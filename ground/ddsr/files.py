@@ -159,7 +159,10 @@ class FrameJob:
         cube = Visible.open(path, SPACING if self._sharpens is False else _SHARPENING_SLACK)
         with naming(path):
             guess = Placement(self._shot.offset, self._shot.scale or 1)
-            self._guide = Guide.find(cube, guess, self._frame, *self._camera)
+            response, encoding = self._camera
+            if gains := numbers_of(cube.scene.fields, GAINS, cube.scene.cube.shape[2]):
+                response = response * cube.by_band(gains)  # the light is the stored sample times its gain
+            self._guide = Guide.find(cube, guess, self._frame, response, encoding)
             if self._sharpens is None:
                 self._sharpens = self._guide.is_coarser
             if not self._sharpens:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from ...common.camera.bands import BANDS
 from ...common.errors import InputError, ModelError, OptionError
@@ -16,7 +15,8 @@ from .diffusion.prior import Prior
 from .diffusion.sampler import Denoise, mirrored_noises, sample
 from .diffusion.scenery import Moments, frame_prior, likely_spectra
 from .diffusion.schedule import timesteps
-from .diffusion.weights import SHIPPED, read_weights
+from .diffusion.spread import ColourError, unseen_variance
+from .diffusion.weights import SHIPPED, Weights, read_weights
 from .encodings import Encoding
 from .frames import Frame
 from .guide import Guide
@@ -34,13 +34,6 @@ _SIZES = np.array([0.7] + [1.3] * (BANDS - 1))
 _GUIDED_STEPS = 7  # the network adds more to a guide's prior than to a guessed one
 _MEASURED_STEPS = 12  # and two measurements take longer to reconcile
 _MOST_LIGHT = 300  # times the frame's brightest: a band that has more has diverged
-# The spread's terms, fitted so that 95% of the training scenes' values lie within two spreads.
-_SCATTER_GAIN = 3.1  # on the variance of the samples' colours, which a walk of few steps understates
-_MEASURED_GAIN = 2.0  # the same where a coarser cube binds them
-_CONTRAST_POWER = 0.25  # of local contrast in that variance: the samples differ too little at edges
-_SCATTER_REACH = 2.0  # pixels, over which that is averaged, since two samples tell little
-_UNSEEN_SHARE = 0.1  # of a spectrum, by which it is wrong where no guide has its colour
-_GUIDE_GAIN = 1.3  # on the variance that a guide leaves among its own spectra
 
 
 class Estimate(NamedTuple):
@@ -72,26 +65,10 @@ class Reconstruction:
         self.degradation = Degradation(response, encoding, noise, frame.jpeg, dark)
         self._denoise: Denoise = weights.denoiser.to(best_device()) if sampling.network else gaussian_denoiser
         self._phase = frame.jpeg.phase if frame.jpeg else (0, 0)
-        colours, error = self._colours(), max(noise, _COLOUR_ERROR if frame.jpeg else 0)
-        if guide:
-            spectra = Moments.of(guide.spectra)
-            if guide.is_coarser:
-                spectra = spectra.shaped_like(guide.detail, _DETAIL_SHARE)
-            spectra = spectra.widened(_GUIDE_ROOM)
-            self._rest = RadialRegression(guide.spectra, response, spectra, max(error, _COLOUR_ERROR) / 2)
-            prior = frame_prior(spectra, response, colours, error, 1)
-        elif self.preset.whitened:
-            spectra = likely_spectra(weights.means, weights.covariances, response, colours)
-            prior = frame_prior(spectra, response, colours, error, _TRUST)
-        else:
-            prior = Prior.unit_range()
-        if self.preset.whitened and sampling.network:
-            prior = Prior(prior.mean, prior.basis * _SIZES)
+        prior = self._fit_prior(weights) if self.preset.whitened else Prior.unit_range()
         self.prior = prior.reduced(self.preset.channels, response)
         self._whitening = prior.whitening() @ prior.whitening().T @ self.prior.basis
-        self._gain = self.prior.basis @ np.linalg.pinv(response @ self.prior.basis)  # of spectrum on colour
-        # Lengths in these three coordinates are RMS values of the change of spectrum that a colour brings.
-        self._seen = (np.linalg.qr(self._gain).R @ response).T / np.sqrt(BANDS)
+        self._error = ColourError(self.prior, response, bool(guide and guide.is_coarser))
 
     def tiles(self) -> Iterator[list[Window]]:
         """Row by row. With their margins they start where blocks of the JPEG do."""
@@ -129,23 +106,30 @@ class Reconstruction:
 
     def draw(self, tile: Window) -> Estimate:
         """Over all that is `around` the tile."""
-        window, guide = self.around(tile), self._guide
-        values = self.frame.values(*slices(window))
+        window = self.around(tile)
         footprints, measured = self._cube_under(window)
-        cube, scatter = self._sampled(window, values, footprints, measured)
-        colours = cube @ self._seen
-        contrast = np.square(colours - gaussian_filter(colours, 1, axes=(0, 1))).sum(axis=2)
-        scatter, contrast = (gaussian_filter(each, _SCATTER_REACH) for each in (scatter, contrast))
-        gain = _MEASURED_GAIN if guide and guide.is_coarser else _SCATTER_GAIN
-        seen = gain * scatter ** (1 - _CONTRAST_POWER) * contrast**_CONTRAST_POWER
-        unseen = _UNSEEN_SHARE**2 * np.square(cube).mean(axis=2)
-        if guide:
-            cube, unseen = self._rest(cube, unseen / _GUIDE_GAIN)
-            misfit = np.trace(self._gain @ guide.misfit @ self._gain.T) / BANDS
-            unseen = _GUIDE_GAIN * unseen + misfit
+        components = (measured - self.prior.mean) @ self._whitening
+        mean, variance = self._sampled(window, CubeRelated(footprints, components) if footprints else None)
+        cube = mean @ self.prior.basis.T + self.prior.mean
+        unseen = unseen_variance(cube)
+        if self._guide:
+            cube, unseen = self._rest(cube, unseen)
+            unseen += self._error.of_misfit(self._guide.misfit)
         if footprints:
             cube += footprints.back_project(measured - footprints.average(cube))
-        return Estimate(cube, np.sqrt(seen + unseen))
+        return Estimate(cube, np.sqrt(variance + unseen))
+
+    def _fit_prior(self, weights: Weights) -> Prior:
+        response, colours = self.degradation.response, self._colours()
+        error = max(self.degradation.noise, _COLOUR_ERROR if self.frame.jpeg else 0)
+        if guide := self._guide:
+            spectra = Moments.of(guide.spectra).shaped_like(guide.detail, _DETAIL_SHARE * guide.is_coarser)
+            spectra = spectra.widened(_GUIDE_ROOM)
+            self._rest = RadialRegression(guide.spectra, response, spectra, max(error, _COLOUR_ERROR) / 2)
+        else:
+            spectra = likely_spectra(weights.means, weights.covariances, response, colours)
+        prior = frame_prior(spectra, response, colours, error, 1 if guide else _TRUST)
+        return Prior(prior.mean, prior.basis * _SIZES) if self.sampling.network else prior
 
     def _colours(self) -> Moments:
         step = int(np.sqrt(np.prod(self.frame.shape) / _SURVEY_PIXELS)) + 1
@@ -158,10 +142,10 @@ class Reconstruction:
     def _cube_under(self, window: Window) -> tuple[Footprints | None, np.ndarray]:
         """Its footprints and spectra, if a coarser guide measures any of the window."""
         if not (guide := self._guide) or not guide.is_coarser:
-            return None, np.empty(0)
+            return None, np.empty((0, BANDS))
         coarse = window_under(guide.placement.to_cube, window, guide.cube.shape)
         if not all(coarse):
-            return None, np.empty(0)
+            return None, np.empty((0, BANDS))
         spectra, shown = guide.cube.read(*slices(coarse)), ~self.frame.blanks(*slices(window))
         footprints = Footprints(guide.placement, window, shown, coarse, ~np.isnan(spectra[:, :, 0]))
         return footprints, np.nan_to_num(spectra)
@@ -176,26 +160,22 @@ class Reconstruction:
                 "the sampler diverged on this frame, so there is no estimate. Check the weights."
             )
 
-    def _sampled(
-        self, window: Window, values: np.ndarray, footprints: Footprints | None, measured: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The samples' mean, and the variance of its bands that comes of their differing in colour.
+    def _sampled(self, window: Window, by_cube: CubeRelated | None) -> tuple[np.ndarray, np.ndarray]:
+        """The mean of the samples' components, and the variance that comes of its colours' errors.
 
         Tiles draw the same noise where their margins overlap, and so agree where they meet.
         """
         lines, samples = (0 if run.start else phase for run, phase in zip(window, self._phase, strict=True))
-        values, device = np.pad(values, ((lines, 0), (samples, 0), (0, 0)), "edge"), best_device()
+        values, device = (
+            np.pad(self.frame.values(*slices(window)), ((lines, 0), (samples, 0), (0, 0)), "edge"),
+            best_device(),
+        )
         high, wide = (
             range(run.start and run.start + phase, run.stop + phase)
             for run, phase in zip(window, self._phase, strict=True)
         )
         correction = CORRECTIONS[self.sampling.sampler](values, self.degradation, self.prior, device)
-        components = (
-            ((measured - self.prior.mean) @ self._whitening).astype(np.float32) if footprints else measured
-        )
-        by_cube = CubeRelated(footprints, components) if footprints else None
         times, count = timesteps(self.steps, self.sampling.crowding), self.prior.basis.shape[1]
-        seen = self.prior.basis.T @ self._seen
         total, squares = np.zeros((*map(len, window), count)), np.zeros([*map(len, window)])
         for pair in range(self.samples // 2):
             noises = mirrored_noises(self.sampling.seed, pair, count, high, wide, device)
@@ -203,10 +183,9 @@ class Reconstruction:
             for white in drawn[:, :, lines:, samples:].permute(0, 2, 3, 1).cpu().numpy():
                 self._check(white, values)
                 total += white
-                squares += np.square(white @ seen).sum(axis=2)
+                squares += self._error.square(white)
         mean = total / self.samples
-        scatter = np.maximum(squares / self.samples - np.square(mean @ seen).sum(axis=2), 0)
-        return mean @ self.prior.basis.T + self.prior.mean, scatter
+        return mean, self._error.variance(mean, squares / self.samples)
 
 
 def _cut(size: int, phase: int, tile: int, margin: int) -> list[range]:

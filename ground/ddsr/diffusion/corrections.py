@@ -187,7 +187,7 @@ class CubeRelated:
     """A coarser cube as a second measurement: a prediction is moved until it averages back to that."""
 
     def __init__(self, footprints: Footprints, components: np.ndarray) -> None:
-        self._footprints, self._components = footprints, components
+        self._footprints, self._components = footprints, components.astype(np.float32)
 
     def __call__(self, cubes: Tensor) -> Tensor:
         """The cubes may start earlier than the frame, with its JPEG's first blocks."""

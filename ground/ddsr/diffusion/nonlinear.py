@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from .scenery import Moments, gain_of
+from .spread import GUIDE_GAIN
 
 _CENTRES = 64
 _RIDGE = 0.01  # of the spectra that a centre has on average
@@ -28,7 +29,7 @@ class RadialRegression:
         ridge = (_RIDGE * len(colours) / _CENTRES + 1) * np.eye(len(self._centres))
         self._shifts = np.linalg.solve(nearness.T @ nearness + ridge, nearness.T @ missed)
         left = np.square(missed - nearness @ self._shifts).mean(axis=1)
-        self._variances = (left @ nearness + left.mean()) / (nearness.sum(axis=0) + 1)
+        self._variances = GUIDE_GAIN * (left @ nearness + left.mean()) / (nearness.sum(axis=0) + 1)
 
     def __call__(self, spectra: np.ndarray, unknown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The spectra with their rest, and its variance, which is `unknown` far from the guide's colours."""

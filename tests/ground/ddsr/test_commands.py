@@ -8,6 +8,7 @@ import rasterio
 from cubelink.common import InputError, OutputError
 from cubelink.common.camera.placement import Placement
 from cubelink.common.container.frames import CameraInfo
+from cubelink.common.cube.fields import braced, numbers_of
 from cubelink.common.cube.scene import Scene
 from cubelink.common.files import open_scene
 from cubelink.common.formats.gdal import grid_of
@@ -54,6 +55,14 @@ def test_sharpen_writes_the_cube_on_the_frames_grid_and_map(
     with rasterio.open(tmp_path / "out.img") as placed:
         line, sample = true.to_cube(75, 53)
         assert placed.xy(75, 53, offset="ul") == pytest.approx((1000 + 30 * sample, 9000 - 30 * line), abs=5)
+
+
+def test_a_guides_gains_count_and_are_passed_on(shot, visible, cie, make_visible, tmp_path, rms):
+    gains = np.geomspace(1e-4, 1e-3, 31) * (1 + np.arange(31) % 3)
+    guide = make_visible(visible[:38] / gains, fields=f"data gain values = {braced(gains)}\n")
+    upsample_file(shot, tmp_path / "out.hdr", guide, threads=1)
+    scene = open_scene(tmp_path / "out.hdr")
+    assert rms((scene.cube * numbers_of(scene.fields, "data gain values", 31) - visible)[38:]) < 0.03
 
 
 def test_a_streams_finer_frame_sharpens_the_cube_beside_it(
