@@ -84,6 +84,11 @@ def _comparison_rows(result: "Comparison") -> dict[str, object]:
         rows["error"] = f"none in the {result.compared:,} samples that are compared"
     if left_out := math.prod(result.shape) - result.compared - result.wild:
         rows["no-data"] = f"{left_out:,} samples left out, of which {result.nodata_changed:,} differ"
+    if outside := result.outside_mask:
+        quality = f"SNR {outside.snr:.2f} dB, maximum error {outside.max_error:.10g}"
+        rows["mask"] = (
+            f"{outside.masked:,} pixels; outside it, {quality if outside.max_error else 'no error'}"
+        )
     if result.wild:
         rows["wild"] = f"{result.wild:,} samples of A left out, of which {result.wild_changed:,} differ"
     if result.wild_changed:

@@ -38,7 +38,13 @@ def sweep(
     rates: Annotated[str | None, Option(metavar="LIST", help="Bits a sample, such as 0.25,0.5,1.")] = None,
     max_errors: Annotated[
         str | None,
-        Option(metavar="LIST", help="Error bounds. With neither list, both are chosen for the scene."),
+        Option(metavar="LIST", help="Error bounds. With no list, all are chosen for the scene."),
+    ] = None,
+    within_noise: Annotated[
+        str | None, Option(metavar="LIST", help="Shares of each band's noise, such as 0.5,1.")
+    ] = None,
+    weights: Annotated[
+        str | None, Option(metavar="noise|FILE", help="Try each rate with these weights too.")
     ] = None,
     target: Annotated[
         Path | None, Option(metavar="FILE", help="A spectrum in the cube's units, for a matched filter.")
@@ -59,7 +65,7 @@ def sweep(
     json: options.Json = False,
     force: options.Force = False,
 ) -> None:
-    """Code a scene at several rates and error bounds, and plot size against quality.
+    """Code a scene in several modes and at several sizes, and plot size against quality.
 
     It also shows what each does to RX anomaly scores, spectral-angle classes and a matched filter.
     """
@@ -71,9 +77,12 @@ def sweep(
     from ..ground.plots.sweep import plot_sweep
     from ..workflows import sweep as sweeping
 
-    settings = options.settings_of(effort=effort, model=model, threads=threads)
+    settings = options.settings_of(effort=effort, model=model, threads=threads, weights=weights)
     asked = [Fidelity.of(rate=rate) for rate in _numbers(rates, "--rates")]
     asked += [Fidelity.of(max_error=bound) for bound in _numbers(max_errors, "--max-errors")]
+    asked += [Fidelity.of(within_noise=share) for share in _numbers(within_noise, "--within-noise")]
+    if weights and asked and not rates:
+        raise OptionError("--weights applies to --rates, and none were given")
     scene, files = open_scene(source, nodata, Choice(variable, axes)), scene_files(source)
     if absorption and not target:
         raise OptionError("--absorption says what the --target is, and none was given")

@@ -13,11 +13,13 @@ from ..common.base.ranged import Source, is_url, local_path
 from ..common.cube.scene import Scene
 from ..common.errors import IncompleteError, InputError, OptionError
 from ..common.files import is_stream, open_scene
+from .decoder.stream import Stream
 from .files import reading_stream
 from .metrics.error_map import ErrorMap
 from .metrics.errors import Comparison, DataRule, ErrorSums
 
 Cube = np.ndarray | Scene | str | Path
+_Piece = tuple[np.ndarray, np.ndarray | None]  # some lines, and their mask
 _STEP_VALUES = 1 << 17  # few enough that the float64 copies stay in the cache
 
 
@@ -51,21 +53,23 @@ def compare(
             replace(first, nodata=own), DataRule(second.fields, other, second.cube.dtype), error_map
         )
         line, step = 0, max(1, _STEP_VALUES // (shape[1] * shape[2]))
-        for part in (piece[at : at + step] for piece in pieces for at in range(0, len(piece), step)):
-            sums.add(line, first.cube[line : line + len(part)], part)
-            line += len(part)
-            if progress:
-                progress(len(part))
+        for piece, mask in pieces:
+            for at in range(0, len(piece), step):
+                part, hidden = piece[at : at + step], None if mask is None else mask[at : at + step]
+                sums.add(line, first.cube[line : line + len(part)], part, hidden)
+                line += len(part)
+                if progress:
+                    progress(len(part))
     return sums.comparison(peak)
 
 
 @contextmanager
-def _opened(cube: Any, nodata: float | None) -> Iterator[tuple[tuple[int, ...], Scene, Iterable[np.ndarray]]]:
+def _opened(cube: Any, nodata: float | None) -> Iterator[tuple[tuple[int, ...], Scene, Iterable[_Piece]]]:
     """Its shape, what it says of itself, and its lines in pieces."""
     path = local_path(cube)
     if not (is_stream(path) if path else is_url(cube) or isinstance(cube, bytes) or hasattr(cube, "read")):
         scene = as_scene(path or cube, nodata)
-        yield scene.cube.shape, scene, [scene.cube]
+        yield scene.cube.shape, scene, [(scene.cube, None)]
         return
     with reading_stream(cube) as stream:
         header = stream.header
@@ -73,10 +77,17 @@ def _opened(cube: Any, nodata: float | None) -> Iterator[tuple[tuple[int, ...], 
             yield (
                 header.shape,
                 Scene(np.empty(0, header.dtype), header.fields, nodata=header.nodata),
-                stream.strips(),
+                _pieces(stream),
             )
         except IncompleteError as error:
             raise IncompleteError(f"{error}. Decode it, and compare the partial cube.") from None
+
+
+def _pieces(stream: Stream) -> Iterator[_Piece]:
+    line = 0
+    for piece in stream.strips():
+        yield piece, stream.mask(lines=(line, line + len(piece))) if stream.header.has_mask else None
+        line += len(piece)
 
 
 def as_scene(cube: Cube, nodata: float | None = None) -> Scene:

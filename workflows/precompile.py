@@ -17,7 +17,17 @@ from ..common.sample import sample_path
 from ..onboard import encode
 
 _NODATA = 0
-_MODES: list[dict[str, Any]] = [{}, {"max_error": 2}, {"rate": 2}, {"snr": 30}, {"sampling_rate": 0.2}]
+_SIDE = 48  # lines and samples
+_MODES: list[dict[str, Any]] = [
+    {},
+    {"layers": (0.5, 1, 2), "mask": np.indices((_SIDE, _SIDE))[1] < 16},
+    {"max_error": 2},
+    {"within_noise": 0.5},
+    {"rate": 2},
+    {"rate": 2, "weights": "noise"},
+    {"snr": 30},
+    {"sampling_rate": 0.2},
+]
 
 
 def sample_type(name: str) -> np.dtype:
@@ -67,7 +77,7 @@ def _jobs(dtype: np.dtype) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
 
 def _cubes(dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
     """An ordinary cube, and one with no-data, repeated pixels, saturation and a wild sample."""
-    light = open_scene(sample_path()).cube[:48, :48, ::10] / 80
+    light = open_scene(sample_path()).cube[:_SIDE, :_SIDE, ::10] / 80
     plain = (light if dtype.itemsize == 1 or dtype.kind == "f" else light * 80).astype(dtype)
     awkward = plain.copy()
     awkward[:, 1::2] = awkward[:, ::2]

@@ -9,7 +9,7 @@ from ..common.base.log import log
 from ..common.cube.scene import Scene
 from ..common.cube.validity import masked
 from ..common.errors import InputError, OptionError
-from ..common.fidelity import Fidelity
+from ..common.fidelity import Fidelity, Mode
 from ..ground.compare import compare
 from ..ground.decoder.selection import Selection
 from ..ground.decoder.stream import Stream
@@ -19,6 +19,7 @@ from ..onboard.encoder.pipeline import encode_packets
 from ..onboard.settings import Settings
 
 USUAL_RATES = 0.1, 0.25, 0.5, 1.0, 2.0, 4.0
+USUAL_NOISE_SHARES = 0.25, 0.5, 1.0, 2.0
 USUAL_VALUES = 1 << 26  # samples that are taken of a large scene
 
 
@@ -35,11 +36,19 @@ def excerpt(scene: Scene, lines: range | None) -> tuple[Scene, range]:
 
 
 def settings_to_sweep(scene: Scene, base: Settings, asked: Sequence[Fidelity]) -> list[Settings]:
-    """Those that are asked for or else the usual ones, and lossless."""
+    """Those that are asked for or else the usual ones, and lossless. Rates go with and without weights."""
     if not asked:
         asked = [Fidelity.of(rate=rate) for rate in USUAL_RATES]
         asked += [Fidelity.of(max_error=bound) for bound in usual_bounds(scene)]
-    return [replace(base, fidelity=fidelity) for fidelity in dict.fromkeys([*asked, Fidelity()])]
+        asked += [Fidelity.of(within_noise=share) for share in USUAL_NOISE_SHARES]
+        base = replace(base, weights=base.weights or "noise")
+    rates = [replace(base, fidelity=fidelity) for fidelity in asked if fidelity.mode == Mode.RATE]
+    others = [
+        replace(base, fidelity=fidelity, weights=None)
+        for fidelity in (*asked, Fidelity())
+        if fidelity.mode != Mode.RATE
+    ]
+    return list(dict.fromkeys([*(replace(each, weights=None) for each in rates), *rates, *others]))
 
 
 def sweep(scene: Scene, tried: Sequence[Settings], analyses: Analyses) -> Iterator[Point | None]:
@@ -56,7 +65,7 @@ def sweep(scene: Scene, tried: Sequence[Settings], analyses: Analyses) -> Iterat
         yield Point(
             mode=settings.fidelity.mode,
             value=settings.fidelity.value,
-            weighted=False,
+            weighted=settings.weights is not None,
             bytes=size,
             rate=8 * size / scene.cube.size,
             ratio=scene.cube.nbytes / size,

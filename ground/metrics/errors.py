@@ -14,6 +14,15 @@ _JUDGED_LINES = 16  # spread over a scene, by which its wild samples are told
 
 
 @dataclass(frozen=True)
+class OutsideMask:
+    """Where a stream's fidelity holds, as masked pixels have only their preview."""
+
+    masked: int  # pixels
+    snr: float
+    max_error: float
+
+
+@dataclass(frozen=True)
 class Comparison:
     """Figures over the samples that hold data in both cubes. A ratio is infinite where there is no error.
 
@@ -36,6 +45,7 @@ class Comparison:
     lost_lines: list[tuple[int, int]]  # the start and stop of each run of lines that has any
     wild: int  # samples
     wild_changed: int
+    outside_mask: OutsideMask | None  # of a stream that has a mask
 
     @property
     def identical(self) -> bool:
@@ -79,11 +89,13 @@ class ErrorSums:
         self._counts, self._noise, self._worst = np.zeros(bands, np.int64), np.zeros(bands), np.zeros(bands)
         self._signal = self._largest = self._angle_sum = self._max_angle = 0.0
         self._spectra = self._nodata_changed = self._lost = self._wild = self._wild_changed = 0
+        # The pixels that are masked, and the power, the noise and the worst error of the others.
+        self._outside: tuple[int, float, float, float] | None = None
         self._lost_lines: list[tuple[int, int]] = []
 
     @np.errstate(all="ignore")
-    def add(self, line: int, original: np.ndarray, rebuilt: np.ndarray) -> None:
-        """Both cubes' next lines, from `line` on."""
+    def add(self, line: int, original: np.ndarray, rebuilt: np.ndarray, mask: np.ndarray | None) -> None:
+        """Both cubes' next lines, from `line` on, and the pixels that the second has masked."""
         bands, is_held = self._shape[2], self._other.holds(rebuilt)
         was_held, valid = self._rule.holds(original), self._rule.measured(original)
         lost, shared = valid & ~is_held, was_held & is_held
@@ -92,6 +104,8 @@ class ErrorSums:
         error -= signal
         error[~shared] = 0
         self._worst = np.maximum(self._worst, np.abs(error).max(axis=(0, 1)))
+        if mask is not None:
+            self._add_outside(mask, signal, error, valid)
         self._counts += valid.sum(axis=(0, 1))
         if not valid.all():
             differs = (original != rebuilt) & ~(np.isnan(original) & np.isnan(rebuilt))
@@ -106,6 +120,14 @@ class ErrorSums:
         angles = self._add_angles(signal, error)
         if self._error_map:
             self._error_map.add(line, valid.reshape(-1, bands), signal, error, angles, lost.any(axis=2))
+
+    def _add_outside(
+        self, mask: np.ndarray, signal: np.ndarray, error: np.ndarray, valid: np.ndarray
+    ) -> None:
+        masked, power, noise, worst = self._outside or (0, 0.0, 0.0, 0.0)
+        signal, counted = signal[kept := valid & ~mask[..., None]], error[kept]
+        worst = np.abs(error[~mask]).max(initial=worst)
+        self._outside = masked + int(mask.sum()), power + signal @ signal, noise + counted @ counted, worst
 
     def _add_lost(self, first: int, lost: np.ndarray) -> None:
         self._lost += int(lost.sum())
@@ -133,7 +155,7 @@ class ErrorSums:
             shape=self._shape,
             compared=compared,
             nodata_changed=self._nodata_changed,
-            snr=float(10 * np.log10(self._signal / noise)) if noise else math.inf,
+            snr=_decibels(self._signal, noise),
             rmse=math.sqrt(noise / max(compared, 1)),
             max_error=float(self._worst.max()),
             peak=peak,
@@ -146,4 +168,11 @@ class ErrorSums:
             lost_lines=self._lost_lines,
             wild=self._wild,
             wild_changed=self._wild_changed,
+            outside_mask=OutsideMask(out[0], _decibels(*out[1:3]), float(out[3]))
+            if (out := self._outside)
+            else None,
         )
+
+
+def _decibels(signal: float, noise: float) -> float:
+    return float(10 * np.log10(signal / noise)) if noise else math.inf

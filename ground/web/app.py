@@ -107,9 +107,8 @@ def create_app(catalogue: Catalogue) -> Flask:
 
     @app.get("/quicklook.png")
     def quicklook() -> Response:
-        return _png(
-            view().quicklook([_whole_number(colour) for colour in ("red", "green", "blue")], _layers())
-        )
+        bands = [_whole_number(colour) for colour in ("red", "green", "blue")]
+        return _png(view().quicklook(bands, _layers(), request.args.get("mask") == "1"))
 
     @app.get("/thumbnail.png")
     def thumbnail() -> Response:

@@ -38,18 +38,19 @@ class View:
             "fields": fields,
         }
 
-    def quicklook(self, bands: list[int], layers: int) -> bytes:
+    def quicklook(self, bands: list[int], layers: int, shows_mask: bool) -> bytes:
         with self._lock:
             strips = self._drawn[1] if self._drawn[0] == bands else {}
-            picture, strips = self._draw(self.header.shape[0], bands, layers, QUICKLOOK_SIDES, strips)
+            image, missing, strips = self._draw(self.header.shape[0], bands, layers, QUICKLOOK_SIDES, strips)
             self._drawn = bands, strips
-        return picture
+        return png_of(image[..., :3], missing, image[..., 3] > 0 if shows_mask else None)
 
     def thumbnail(self) -> bytes:
         """Of the first lines only, so that it is cheap however long the scene."""
         lines, samples, bands = self.header.shape
         rgb = rgb_bands(self.header.fields, bands)
-        return self._draw(min(lines, samples), rgb, MAX_LAYERS, THUMBNAIL_SIDES, {})[0]
+        image, missing, _ = self._draw(min(lines, samples), rgb, MAX_LAYERS, THUMBNAIL_SIDES, {})
+        return png_of(image[..., :3], missing)
 
     def curve(self, line: int, sample: int, layers: int) -> Curve | None:
         if not (0 <= line < self.header.shape[0] and 0 <= sample < self.header.shape[1]):
@@ -58,7 +59,10 @@ class View:
         layers = min(layers, run.layers)
         values = self._read(range(line, line + 1), None, layers)[0, sample] if layers else np.empty(0)
         curve = Curve.of("measured", line, sample, self._axis, values)
-        curve.remark = f"{layers} of {run.expected} layers" if layers < run.expected else ""
+        if layers and self._stream.mask(lines=(line, line + 1), partial=True)[0, sample]:
+            curve.remark = "masked: preview only"
+        elif layers < run.expected:
+            curve.remark = f"{layers} of {run.expected} layers"
         return curve
 
     def _read(self, lines: range, bands: list[int] | None, layers: int) -> np.ndarray:
@@ -67,10 +71,11 @@ class View:
 
     def _draw(
         self, lines: int, bands: list[int], layers: int, sides: tuple[int, int], known: _Strips
-    ) -> tuple[bytes, _Strips]:
+    ) -> tuple[np.ndarray, np.ndarray, _Strips]:
+        """Three bands and the mask, the rows that are missing, and what was decoded for them."""
         samples = self.header.shape[1]
         down, across = steps_of(lines, samples, sides)
-        image = np.full((-(-lines // down), -(-samples // across), 3), np.nan)
+        image = np.full((-(-lines // down), -(-samples // across), 4), np.nan)
         missing, strips = np.zeros(len(image), bool), _Strips()
         for run in self._runs:
             start, stop = run.lines.start, min(run.lines.stop, lines)
@@ -79,7 +84,8 @@ class View:
                 missing[start // down : -(-stop // down)] = True  # a gap shows, however thin
             elif shown:
                 if (key := (start, min(run.layers, layers))) not in known:
-                    known[key] = self._read(shown, bands, key[1])[::down, ::across].copy()
+                    planes = self._read(shown, bands, key[1]), self._stream.mask(lines=shown, partial=True)
+                    known[key] = np.dstack([plane[::down, ::across] for plane in planes])
                 strips[key] = known[key]
                 image[shown.start // down :][: len(strips[key])] = strips[key]
-        return png_of(image, missing), strips
+        return image, missing, strips

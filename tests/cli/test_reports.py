@@ -52,12 +52,14 @@ def test_sweep_reports_what_encode_gives(tmp_path, command, make_envi, cube):
 
 def test_sweep_chooses_bounds_in_the_scenes_units(tmp_path, command, cube):
     np.save(tmp_path / "a.npy", (cube / 10000).astype("f4"))
-    assert re.findall(r"--max-error (\S+)", command("sweep", "a.npy").stdout) == [
-        "0.0004",
-        "0.001",
-        "0.004",
-        "0.01",
-    ]
+    said = command("sweep", "a.npy").stdout
+    assert re.findall(r"--max-error (\S+)", said) == ["0.0004", "0.001", "0.004", "0.01"]
+    assert re.findall(r"--within-noise (\S+)", said) == ["0.25", "0.5", "1", "2"]
+    assert (
+        re.findall(r"(?m)^--rate (\S+)", said)[-3:]
+        == re.findall(r"--weights --rate (\S+)", said)[-3:]
+        == list("124")
+    )
 
 
 def test_sweep_counts_no_model_among_its_bits(tmp_path, command, make_envi, cube):

@@ -87,6 +87,14 @@ def test_a_stream_compares_as_its_cube(tmp_path, make_envi, cube):
     assert compare(cube, io.BytesIO(data)).max_error == 9
 
 
+def test_a_masked_stream_is_also_measured_outside_its_mask(cube):
+    mask = np.indices(cube.shape[:2])[0] < 30
+    result = compare(cube, data := encode(cube, max_error=3, mask=mask))
+    outside, expected = result.outside_mask, compare(cube[30:], decode(data)[30:])
+    assert (outside.masked, outside.max_error, outside.snr) == (630, 3, pytest.approx(expected.snr))
+    assert result.max_error > 3
+
+
 def test_shapes_must_match(cube):
     with pytest.raises(InputError, match="70 x 21 x 6 against 69 x 21 x 6"):
         compare(cube, cube[1:])

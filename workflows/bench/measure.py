@@ -17,7 +17,7 @@ from ...common.base.log import log
 from ...common.base.threads import count_threads
 from ...common.cube.scene import Scene
 from ...common.errors import OptionError
-from ...common.fidelity import Fidelity
+from ...common.fidelity import Fidelity, Mode
 from ...ground.compare import compare
 from ...ground.metrics.rate_distortion import usual_bounds
 from ...ground.metrics.throughput import Speed, Throughput
@@ -47,7 +47,8 @@ def has_peers() -> bool:
 def usual_fidelities(scene: Scene) -> list[Fidelity]:
     """One of each mode."""
     bounded = [Fidelity.of(max_error=bound) for bound in usual_bounds(scene)[:2][-1:]]
-    return [Fidelity(), *bounded, Fidelity.of(rate=0.5), Fidelity.of(snr=45), Fidelity.of(sampling_rate=0.2)]
+    others = {"within_noise": 0.5, "rate": 0.5, "snr": 45, "sampling_rate": 0.2}
+    return [Fidelity(), *bounded, *(Fidelity(Mode(mode), (value,)) for mode, value in others.items())]
 
 
 def bench(
@@ -82,11 +83,11 @@ def bench(
 
 
 def _peers(cube: np.ndarray, fidelity: Fidelity, ours: Codec) -> list[Codec]:
-    if not has_peers() or cube.itemsize > 2 or fidelity.mode not in ("lossless", "rate", "snr"):
+    if not has_peers() or cube.itemsize > 2 or fidelity.mode not in (Mode.LOSSLESS, Mode.RATE, Mode.SNR):
         return []
     from .peers import KltHtj2k, jpeg_ls, mean_squared_error
 
-    if fidelity.mode == "lossless":
+    if fidelity.mode == Mode.LOSSLESS:
         return [jpeg_ls(cube)]
     peer = KltHtj2k(cube).tuned(mean_squared_error(cube, ours.decode()))
     return [peer] if peer else []

@@ -16,8 +16,8 @@ from cubelink.onboard import encode
 from cubelink.onboard.files import encode_file
 
 
-def quicklook(client, name="a"):
-    response = client.get("/quicklook.png", query_string=dict(scene=name, red=5, green=3, blue=0))
+def quicklook(client, **query):
+    response = client.get("/quicklook.png", query_string=dict(scene="a", red=5, green=3, blue=0, **query))
     return np.array(Image.open(io.BytesIO(response.data))).astype(int)
 
 
@@ -94,6 +94,17 @@ def test_a_scenes_state_is_in_words(tmp_path, client, cube, link, quiet, state):
     assert client.get("/status").json["scenes"][0]["state"] == state
     os.utime(tmp_path / "figures", (0, 0))
     assert client.get("/status").json["links"][0]["state"] == "not reporting"
+
+
+def test_layers_and_a_mask_are_shown(client, out, long):
+    mask = np.indices(long.shape[:2])[1] < 40
+    (out / "a.clk").write_bytes(encode(long, layers=(0.25, 1, 2), mask=mask))
+    (scene,) = client.get("/status").json["scenes"]
+    assert len(scene["layer_names"]) == 4 and scene["mask"]["pixels"] == mask.sum()
+    plain, marked = (quicklook(client, mask=shown) for shown in (0, 1))
+    assert np.array_equal((plain != marked).any(axis=2), mask)
+    remarks = (client.get(f"/spectrum?scene=a&line=99&sample={at}").json[0]["remark"] for at in (39, 40))
+    assert list(remarks) == ["masked: preview only", ""]
 
 
 def test_the_header_is_whole(client, out, make_envi, cube):
