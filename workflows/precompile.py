@@ -64,19 +64,23 @@ def _decode(data: bytes) -> None:
 
 
 def _jobs(dtype: np.dtype) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
-    plain, awkward = _cubes(dtype)
+    plain, awkward, raw = _cubes(dtype)
     # numba compiles a kernel anew for an array that is read-only, as a file's is.
     for stored, interleave, is_writeable in product((dtype, dtype.newbyteorder()), AXES, (True, False)):
-        for source, nodata in (plain, None), (awkward, _NODATA):
+        for source, nodata, modes in (
+            (plain, None, _MODES),
+            (awkward, _NODATA, _MODES),
+            (raw, None, _MODES[:1]),
+        ):
             cube = empty_cube(source.shape, stored, interleave)
             cube[:] = source
             cube.flags.writeable = is_writeable
-            for mode, effort in product(_MODES, ("fast", "best") if is_writeable else ("fast",)):
+            for mode, effort in product(modes, ("fast", "best") if is_writeable else ("fast",)):
                 yield cube, mode | {"nodata": nodata, "effort": effort}
 
 
-def _cubes(dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
-    """An ordinary cube, and one with no-data, repeated pixels, saturation and a wild sample."""
+def _cubes(dtype: np.dtype) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """An ordinary cube, one with no-data, repeats, saturation and a wild sample, and one with a pattern."""
     light = open_scene(sample_path()).cube[:_SIDE, :_SIDE, ::10] / 80
     plain = (light if dtype.itemsize == 1 or dtype.kind == "f" else light * 80).astype(dtype)
     awkward = plain.copy()
@@ -85,4 +89,5 @@ def _cubes(dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
     awkward[40:, :, 2:4] = 127 if dtype.itemsize == 1 else 16383
     if dtype.itemsize > 2:
         awkward[30, 30, 9] = 2e9
-    return plain, awkward
+    offsets = np.random.default_rng(0).integers(0, 1 + plain.max() // 4, plain.shape[1:])
+    return plain, awkward, (np.tile(plain, (3, 1, 1)) * 0.75 + offsets).astype(dtype)
