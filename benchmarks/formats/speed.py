@@ -1,9 +1,10 @@
 """Encoding a file of each format, against its library's time to read it plus that of `encode` in memory.
 
-`encode_file` is timed whole: it opens the file, and writes the stream and syncs it. Inputs are in the page
+Times are of the CPU. `encode_file` opens the file, and writes the stream and syncs it. Inputs are in the page
 cache. The array that `encode` gets is in C order, whatever order the library gave.
 """
 
+import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -28,7 +29,7 @@ def measure(source: Path, read: Callable[[Path], object], cube: np.ndarray, thre
         "memory": lambda: encode(cube, threads=threads),
         "file": lambda: encode_file(source, target, Settings(threads=threads), force=True),
     }
-    seconds = best_of(rounds, jobs)
+    seconds = best_of(rounds, jobs, time.process_time)
     ratio = seconds["file"] / (seconds["library"] + seconds["memory"])
     return " | ".join([*(f"{taken:.2f} s" for taken in seconds.values()), f"{ratio:.2f}"])
 

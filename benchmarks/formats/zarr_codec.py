@@ -4,6 +4,7 @@ Each peer is given the best of several settings and orders of the axes, for each
 """
 
 import argparse
+import time
 import warnings
 from functools import partial
 from itertools import product
@@ -52,9 +53,8 @@ def measure(cube: np.ndarray, name: str, rounds: int) -> tuple[int, str]:
     array, _ = write(cube, "bip", CODECS[name][0])
     if array[:].tobytes() != cube.tobytes():
         raise SystemExit(f"{name} does not give the cube back")
-    seconds = best_of(
-        rounds, {"write": lambda: write(cube, "bip", CODECS[name][0]), "read": lambda: array[:]}
-    )
+    jobs = {"write": lambda: write(cube, "bip", CODECS[name][0]), "read": lambda: array[:]}
+    seconds = best_of(rounds, jobs, time.process_time)
     return least, " / ".join(f"{cube.nbytes / taken / 1e6:.0f}" for taken in seconds.values())
 
 

@@ -25,6 +25,7 @@ from .signatures import blaming
 _BOX_BYTES = 4 << 20  # of one read, unless a chunk is larger: it stays in the cache while it is turned
 _KEPT_BYTES = 16 << 20  # of a row of boxes that waits in memory; a larger one waits in a temporary file
 _HEAVY_BYTES = 32 << 20  # of a chunk that has no room beside the encoder
+_TURNED_SAMPLES = 32
 Box = tuple[slice, ...]
 Read = Callable[[Box], np.ndarray]
 Opener = Callable[[], AbstractContextManager[Read]]
@@ -112,7 +113,7 @@ class LazyCube:
                 with self._open() as read:
                     while at % height == 0 and at < (bottom := min(at + height, len(self))) <= stop:
                         for box in self._boxes(at):
-                            lines[at - start : bottom - start, *box[1:]] = self._read(read, box)
+                            _copy(self._read(read, box), lines[at - start : bottom - start, *box[1:]])
                         at = bottom
                     if at < stop:
                         self._keep(read, self._tops_to_keep(at - at % height))
@@ -130,11 +131,11 @@ class LazyCube:
         self._kept_tops = range(0)
         self._kept.seek(0)
         for box in chain.from_iterable(map(self._boxes, tops)):
-            with_lines_first = self._read(read, box).transpose(AXES[self._interleave])
+            samples = empty_cube(tuple(each.stop - each.start for each in box), self.dtype, self._interleave)
+            _copy(self._read(read, box), samples)
             with unpacking(self._scratch):
-                self._kept.write(np.ascontiguousarray(with_lines_first, self.dtype).data)
+                self._kept.write(samples.transpose(AXES[self._interleave]).data)
                 self._kept.flush()
-            del with_lines_first
         self._kept_tops = tops
 
     def _recall(self, lines: np.ndarray, start: int) -> int:
@@ -151,6 +152,13 @@ class LazyCube:
             target[:] = samples
             place += height * samples[0].nbytes
         return count
+
+
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    """Where lines lie closest, a few samples at a time, so that each cache line is fetched once."""
+    step = _TURNED_SAMPLES if source.strides[0] == source.itemsize else source.shape[1]
+    for at in range(0, source.shape[1], step):
+        target[:, at : at + step] = source[:, at : at + step]
 
 
 def lazy_cube(request: Request, stored: Stored, axes: Axes, descriptor: int | None = None) -> np.ndarray:
