@@ -9,6 +9,7 @@ from ...common.link.messages import FRAGMENT_OVERHEAD, MAX_MESSAGE, MIN_FRAGMENT
 
 RADIO_FRAGMENT = 16_000
 _BURST_SECONDS = 0.02  # of idle time that may be made up for, since a process never wakes exactly on time
+_STALL_SECONDS = 0.2  # the same while data flows; the queue that it leaves bridges the next stall
 _WINDOW = 32 << 20  # unanswered bytes, where no link rate paces the sender
 _POLL_SECONDS = 0.05
 _UPLINK_SHARE = 0.001  # of the link rate, which reports aim to stay under
@@ -31,6 +32,7 @@ class Pacer:
     def __init__(self, link: LinkSettings) -> None:
         self.rate = link.rate
         self.free_at = -math.inf
+        self.is_flowing = False  # the link has had data to carry since its last fragment
         self.silence = _SILENCE_SECONDS  # after which a station that says nothing counts as out of view
         self.answered = -1  # the latest poll to be answered
         # On a slow link a long fragment would hold up the polls.
@@ -46,7 +48,8 @@ class Pacer:
     def spend(self, now: float, size: int) -> None:
         self._sent += size
         if self.rate:
-            self.free_at = max(self.free_at, now - _BURST_SECONDS) + 8 * size / self.rate
+            credit = _STALL_SECONDS if self.is_flowing else _BURST_SECONDS
+            self.free_at = max(self.free_at, now - credit) + 8 * size / self.rate
 
     def note_poll(self, now: float, number: int) -> None:
         self._polls.append((number, now, self._sent))

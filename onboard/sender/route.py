@@ -104,8 +104,10 @@ class Route:
             self.pacer.note_poll(now, self._outbox[0].number)
             data = messages.pack(self._outbox.popleft())
         else:
+            self.pacer.is_flowing = False
             return None
         self.pacer.spend(now, len(data))
+        self.pacer.is_flowing |= bool(fragment)
         return data
 
     def last_poll(self) -> bytes:
