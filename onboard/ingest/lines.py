@@ -109,6 +109,7 @@ class LineCoder:
 
         disk, whole = self._spool.disk, _scene_of(journal, source)
         room = min(disk.available, max(disk.limit, SMALL_BYTES)) // _SEGMENTS_IN_SPOOL
+        room = min(room, disk.size + disk.free)  # lines that an earlier run has left may fill the disk
         kept = source.checkpoint if scene.packets else None
         point = kept or Checkpoint(encoder_id(), max(room // journal.line_bytes, 1), source.start)
         encoder = SceneEncoder(whole, source.settings(self._threads), point.most_lines, point.state)

@@ -43,7 +43,9 @@ class SpoolQueue:
                 cause and Cause(cause).name.lower(),
             )
             size = int(size) if listed else None
-            scenes.append(QueuedScene(id, name, size, int(arrived), "; ".join(filter(None, state))))
+            scenes.append(
+                QueuedScene(id, name, size, int(arrived), "; ".join(each for each in state if each))
+            )
         return scenes
 
     def order(self, scenes: Sequence[bytes], action: Action) -> None:
