@@ -21,8 +21,8 @@ LINES, READ_LINES = 5120, 16
 LAYERS = (0.05, 0.25, 1)
 CODINGS = {
     "lossless": Settings(),
-    "lossless in layers": Settings(layers=LAYERS),
     "rate 2 in layers": Settings(Fidelity.of(rate=2), layers=LAYERS),
+    "five layers": Settings(layers=(*LAYERS, 2)),
     "rate 1": Settings(Fidelity.of(rate=1)),
 }
 OFFSET_SPREAD = 48  # counts, as AVIRIS-NG's dark frame has
@@ -54,6 +54,7 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--every", type=int, default=37, help="try only every nth edge")
     options.add_argument("--pattern", action="store_true", help="add a detector's pattern")
+    options.add_argument("--coding", nargs="+", choices=CODINGS, default=list(CODINGS))
     arguments = options.parse_args()
     with bucket() as s3, TemporaryDirectory(dir=arguments.scratch) as scratch:
         cube, stream = Path(scratch, "line.hdr"), Path(scratch, "line.clk")
@@ -61,8 +62,8 @@ def main() -> None:
             layout = write_flight_line(scene, cube, LINES, "bil")
             if arguments.pattern:
                 add_pattern(cube, layout)
-            for name, settings in CODINGS.items():
-                encode_file(cube, stream, settings, force=True)
+            for name in arguments.coding:
+                encode_file(cube, stream, CODINGS[name], force=True)
                 print(f"{scene.stem}, {name}: {measure(s3, stream, arguments.every)}", flush=True)
 
 

@@ -25,9 +25,8 @@ from .packets import (
 )
 from .parity import RUN_BYTES, mend, protect, rows_of
 
-# If it costs no more than this, the parity is a plain copy, and comes in a reader's first request.
-COPY_SHARE = 1 / 512  # of the packets' bytes
-MAX_COPY_BYTES = 1 << 20
+_MAX_COPY_BYTES = 1 << 20  # which every reader from afar fetches
+_INDEX_SHARE = 1 / 2048  # of a file, that its index is likely to stay under
 _FOOTER = struct.Struct("<I")  # the size of the whole INDEX packet, which it ends
 _CHECKSUM = np.dtype("<u4")
 _FIXED_BYTES = lead_size(PARITY_KEY) + lead_size(INDEX_KEY) + _FOOTER.size + 24  # 24 for the table's head
@@ -50,7 +49,7 @@ class _Run(msgspec.Struct, array_like=True):
 
 
 class _Table(msgspec.Struct, array_like=True):
-    period: Annotated[int, msgspec.Meta(ge=1, le=MAX_COPY_BYTES)]
+    period: Annotated[int, msgspec.Meta(ge=1, le=_MAX_COPY_BYTES)]
     checksums: bytes
     runs: list[_Run]
 
@@ -60,7 +59,11 @@ def _is_shared(key: Key) -> bool:
 
 
 def _most_copied(total: int) -> int:
-    return min(int(total * COPY_SHARE), MAX_COPY_BYTES)
+    """Up to this size the parity is a plain copy, and a reader from afar gets it with the index.
+
+    That saves a request or two for each layer. It is worth 0.2% of a file, and up to 0.4% of a long one.
+    """
+    return min(max(total // 512, total // 256 - (1 << 15)), _MAX_COPY_BYTES)
 
 
 def trailer_bound(packets: int, shared: int, total: int) -> int:
@@ -128,7 +131,8 @@ def file_bytes(packets: Iterable[Packet]) -> bytes:
 
 def tail_of(size: int) -> Span:
     """The end of a file that most likely holds the index, and the parity if that is a copy."""
-    return max(size - min(int(1.25 * COPY_SHARE * size), 2 * MAX_COPY_BYTES) - RUN_BYTES // 2, 0), size
+    index = min(int(size * _INDEX_SHARE), _MAX_COPY_BYTES) + RUN_BYTES // 2
+    return max(size - _most_copied(size) - index, 0), size
 
 
 class Index:

@@ -224,6 +224,9 @@ class Contents:
 
     def check(self, selection: Selection) -> None:
         """Refuse what is known to be incomplete, before any work."""
+        if self.packets.is_ranged:  # a segment's header then comes with the previews beside it
+            first = self.tiling.strips_of(selection.lines[: len(self.tiling.segment_lines(0))])
+            self.packets.fetch(key for own in first for key in (Key(0, own.segment, Kind.BASIS), own.key(0)))
         for run, _ in self.runs(selection.lines, selection.layers):
             run.check()
         if selection.is_whole and self.lacks_margins():
