@@ -36,7 +36,7 @@ class Channel:
             return
         self.free_at = start + (8 * len(data) / self._rate if self._rate else 0)
         if start >= self._pass[1]:
-            self._pass = self._passes.next(start)
+            self._pass, self._in_burst = self._passes.next(start), False  # no fade outlasts its pass
         if not self._pass[0] <= start <= self.free_at <= self._pass[1] or self._is_lost():
             return
         scenario = self._scenario

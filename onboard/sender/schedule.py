@@ -105,7 +105,7 @@ class Schedule:
         while self._twice_lost:
             packet, start, stop = self._twice_lost.popleft()
             share = self.shares.get(packet.scene.id)
-            if share and packet.on_disk and not share.held.covers(start, stop):
+            if share and self._wants(share, packet) and not share.held.covers(start, stop):
                 self.resent += stop - start
                 return packet, start, stop
         return None
