@@ -29,7 +29,7 @@ def add_place(
     ]
     is_swapped = roles[0] == 1 or roles[1] == 0
     y, x = (1, 0) if is_swapped else (0, 1)
-    doubt, points, used = None, [], []
+    doubt, points, used = None, [], list[Variable]()
     try:
         points = swath_points(found, others)
     except UnplacedError as error:
