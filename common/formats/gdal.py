@@ -17,6 +17,7 @@ from rasterio.io import MemoryFile
 from ..cube.fields import GRID_FIELDS, TRANSFORM, WKT, WKT2, braced, items, lookup, numbers_of
 from ..cube.georeference import WGS84, Transform, place
 from .envi import Layout, format_header
+from .signatures import quieten_hdf5
 
 _CACHE_BYTES = 16 << 20
 _WKT2 = re.compile(r"[A-Z]+CRS\[")
@@ -53,6 +54,7 @@ def gdal(**options: object) -> Iterator[None]:
 def opened_in_memory(driver: str, files: dict[str, bytes], **options: object) -> Iterator[Any]:
     """The first of these files, with the others beside it."""
     folder = str(uuid4())
+    quieten_hdf5(rasterio._base.__file__)
     with gdal(**options), ExitStack() as stack:
         first, *_ = (
             stack.enter_context(MemoryFile(data, dirname=folder, filename=name))

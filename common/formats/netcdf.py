@@ -20,15 +20,24 @@ from .conventions import scene_of
 from .hdf5 import check_self_contained
 from .lazy import Read
 from .request import Request
+from .signatures import quieten_hdf5
 from .variables import Variable
 
-LOCK = threading.RLock()  # the C library is not thread-safe
+_LOCK = threading.RLock()
 _MARKS_MISSING = {"_FillValue", "missing_value", "valid_range", "valid_min", "valid_max"}
 
 
 @contextmanager
+def library() -> Iterator[None]:
+    """Hold this around any use of netCDF4, which is not thread-safe."""
+    with _LOCK:
+        quieten_hdf5(netCDF4._netCDF4.__file__)
+        yield
+
+
+@contextmanager
 def _opened(path: Path) -> Iterator[Any]:
-    with LOCK, netCDF4.Dataset(path) as dataset:
+    with library(), netCDF4.Dataset(path) as dataset:
         dataset.set_auto_maskandscale(False)
         yield dataset
 

@@ -1,5 +1,6 @@
-"""Saying what a file is, once it has proved unreadable."""
+"""Saying what a file is, once it has proved unreadable, in place of what the libraries say."""
 
+import ctypes
 import os
 import re
 from collections.abc import Iterator
@@ -63,3 +64,12 @@ def blaming(path: Path, expected: str) -> Iterator[None]:
         raise InputError(
             identify(path, expected) or f"this is cut short or damaged, or is no {expected} file ({cause})"
         ) from None
+
+
+def quieten_hdf5(extension: str) -> None:
+    """NetCDF tries things in HDF5 and expects errors, whose printing it turns off only in its first thread.
+
+    Each wheel has an HDF5 of its own, which is reached through one of its extension modules.
+    """
+    if set_printer := getattr(ctypes.CDLL(extension), "H5Eset_auto2", None):  # Windows does not show it
+        set_printer(ctypes.c_int64(0), None, None)

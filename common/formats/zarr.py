@@ -3,6 +3,7 @@
 import base64
 import json
 import struct
+import warnings
 from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import Any
@@ -20,6 +21,7 @@ _DIMS = "_ARRAY_DIMENSIONS"  # where xarray and GDAL name the axes in version 2
 
 def read(request: Request) -> Scene:
     # Consolidated metadata may be stale, and saves nothing on a disk.
+    warnings.filterwarnings("ignore", "Object at .* is not recognized")  # such as a README, or GDAL's notes
     store = zarr.storage.LocalStore(request.path, read_only=True)
     root = zarr.open(store, mode="r", use_consolidated=False)
     nodes = (

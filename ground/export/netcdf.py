@@ -11,7 +11,7 @@ from ...common.base.outputs import Output, write_behind
 from ...common.cube.fields import lookup
 from ...common.cube.georeference import tie_points_of
 from ...common.cube.interleave import as_stored
-from ...common.formats.netcdf import LOCK
+from ...common.formats.netcdf import library
 from .cf import CUBE, Coordinate, labels_of
 from .product import Product
 
@@ -36,15 +36,15 @@ def write(outputs: Sequence[Output], product: Product) -> None:
 
     def write_piece(piece: np.ndarray) -> None:
         nonlocal line
-        with LOCK:
+        with library():
             cube[:, line : line + len(piece)] = as_stored(piece, "bsq", dtype)
         line += len(piece)
 
     with output.writing(RuntimeError):
-        with LOCK:
+        with library():
             file = netCDF4.Dataset(output.draft, "w")
         try:
-            with LOCK:
+            with library():
                 # GDAL takes the last two dimensions for the image.
                 for name, size in (("band", bands), ("y", lines), ("x", samples)):
                     file.createDimension(name, size)
@@ -61,7 +61,7 @@ def write(outputs: Sequence[Output], product: Product) -> None:
                 cube.set_auto_maskandscale(False)
             write_behind(product.pieces, write_piece)
         finally:
-            with LOCK:
+            with library():
                 file.close()
 
 

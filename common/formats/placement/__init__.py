@@ -39,6 +39,8 @@ def add_place(
         grid, used = eos_grid(found, others, y, x) or cf_grid(found, others, (y, x), is_by_gdal, bool(points))
         if grid:
             (grid._replace(transform=grid.transform.after(_SWAP)) if is_swapped else grid).add_to(fields)
+            if not grid.wkt:
+                _log.warning(f"'{found.variable.name}' has coordinates, but the file names no CRS for them")
             return used
     except UnplacedError as error:
         doubt = error

@@ -132,9 +132,9 @@ def _ask_gdal(
     import netCDF4
 
     from ..gdal import grid_in, opened_in_memory
-    from ..netcdf import LOCK
+    from ..netcdf import library
 
-    with LOCK:
+    with library():
         file = netCDF4.Dataset("grid.nc", "w", format="NETCDF3_CLASSIC", memory=0)
         for name, values, own in zip("yx", centres, attributes, strict=True):
             file.createDimension(name, 2)

@@ -1,5 +1,7 @@
 """What GDAL makes of our outputs is what it makes of their source."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import h5py
 import netCDF4
 import numpy as np
@@ -167,3 +169,12 @@ def test_gdal_reads_past_long_fields(make_envi, convert):
         assert (image.transform.to_gdal(), image.nodata) == (GRID, 9)
         assert image.descriptions[-1].startswith("Band 419 ")
     assert open_scene(header).fields["history"].count("word") == 3000
+
+
+def test_the_libraries_print_nothing_in_a_worker(tmp_path, capfd):
+    source = write_cf(tmp_path / "a.nc")
+    with ThreadPoolExecutor(1) as worker:
+        np.testing.assert_array_equal(
+            worker.submit(lambda: open_scene(source).cube[:, :, 0]).result(), CUBE[0]
+        )
+    assert capfd.readouterr().err == ""
