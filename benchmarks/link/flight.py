@@ -43,7 +43,7 @@ def compile_kernels(cache):
 
 
 def fly(folder, lines, count, options):
-    """The sender's peak memory, journal and spool in MB, and its lines for each processor second."""
+    """The sender's peak memory, journal and spool in MB."""
 
     def feed(pipe):
         with pipe:
@@ -69,17 +69,17 @@ def fly(folder, lines, count, options):
             station.address,
             *options,
         ]
-        before, pipes = sum(os.times()[2:4]), {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
         with subprocess.Popen(command, cwd=folder, **pipes) as sender, ThreadPoolExecutor(1) as instrument:
             instrument.submit(feed, sender.stdin)
             (peak,) = peak_memory([sender], measure_disk)
         assert sender.returncode == 0
-        return peak / 1e6, journal, spool, count / (sum(os.times()[2:4]) - before)
+        return peak / 1e6, journal, spool
 
 
 def main():
     options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("--lines", type=int, default=1280)
+    options.add_argument("--lines", type=int, default=1024)
     options.add_argument("--threads", default="2")
     options.add_argument("--scratch", type=Path, default=Path(), help="a folder on the disk to measure")
     arguments = options.parse_args()
@@ -90,7 +90,7 @@ def main():
     )  # so that no band copies another
     with TemporaryDirectory(dir=arguments.scratch.absolute()) as scratch:
         compile_kernels(Path(scratch, "kernels"))
-        columns = "memory, MB", "journal, MB", "spool with it, MB", "lines for each processor second"
+        columns = "memory, MB", "journal, MB", "spool with it, MB"
         heading(f"{arguments.lines:,} lines on standard input", "mode", *columns)
         for mode, flags in MODES.items():
             with TemporaryDirectory(dir=scratch) as folder:

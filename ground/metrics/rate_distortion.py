@@ -33,7 +33,7 @@ class Point:
     def option(self) -> str:
         """What asks for this kind of point, less its value."""
         option = self.mode if self.mode == "lossless" else f"--{self.mode.replace('_', '-')}"
-        return f"--weights {option}" if self.weighted else option
+        return f"weighted {option}" if self.weighted else option
 
 
 def root_mean_square(scene: Scene) -> float:

@@ -57,7 +57,7 @@ def test_sweep_chooses_bounds_in_the_scenes_units(tmp_path, command, cube):
     assert re.findall(r"--within-noise (\S+)", said) == ["0.25", "0.5", "1", "2"]
     assert (
         re.findall(r"(?m)^--rate (\S+)", said)[-3:]
-        == re.findall(r"--weights --rate (\S+)", said)[-3:]
+        == re.findall(r"weighted --rate (\S+)", said)[-3:]
         == list("124")
     )
 
