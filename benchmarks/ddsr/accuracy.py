@@ -19,6 +19,7 @@ from cubelink.ground.ddsr.reconstruction import Reconstruction
 
 DRAWS = 8  # of each training scene's noise, for the regression
 ABLATION_STEPS = 20
+LONG_SIDE = 64  # of the corner of each scene that long walks take
 
 
 def show(name, truths, estimates):
@@ -96,6 +97,7 @@ def ablations(train, test, cameras):
 
 
 def steps(train, test, cameras):
+    test = [cube[:LONG_SIDE, :LONG_SIDE] for cube in test]
     name, response = next(iter(cameras.items()))
     frames = [frame_of(cube, response) for cube in test]
     upsampled(frames[0], response, steps=2)
@@ -112,6 +114,7 @@ def steps(train, test, cameras):
 
 def walks(train, test, cameras):
     """Other long walks, so that the default is not judged against one alone."""
+    test = [cube[:LONG_SIDE, :LONG_SIDE] for cube in test]
     name, response = next(iter(cameras.items()))
     frames = [frame_of(cube, response) for cube in test]
     print(f"Long walks, {name}")
