@@ -36,17 +36,19 @@ class Decoded:
         return not self.gaps
 
 
-def open_stream(sources: Sources, storage_options: StorageOptions = None) -> Stream:
+def open_stream(sources: Sources, storage_options: StorageOptions = None, mapped: bool = True) -> Stream:
     """The stream in one .clk file, or in several shares of one scene. Errors name them."""
     shares = _shares(sources)
     with naming(*map(name_of, shares)):
-        return Stream(*shares, storage_options=storage_options)
+        return Stream(*shares, storage_options=storage_options, mapped=mapped)
 
 
 @contextmanager
-def reading_stream(sources: Sources, storage_options: StorageOptions = None) -> Iterator[Stream]:
+def reading_stream(
+    sources: Sources, storage_options: StorageOptions = None, mapped: bool = True
+) -> Iterator[Stream]:
     """The same for a block, whose errors name them too, and which closes it."""
-    with naming(*map(name_of, _shares(sources))), open_stream(sources, storage_options) as stream:
+    with naming(*map(name_of, _shares(sources))), open_stream(sources, storage_options, mapped) as stream:
         yield stream
 
 

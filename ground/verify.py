@@ -32,7 +32,8 @@ def verify(
     storage_options: StorageOptions = None,
 ) -> Verdict:
     """A stream that cannot even be opened raises."""
-    with reading_stream(sources, storage_options) as stream:
+    # In a mapped file, a sector that cannot be read would kill the process.
+    with reading_stream(sources, storage_options, mapped=False) as stream:
         faults: dict[str, None] = {}
         has_model = not stream.lacks_model()
 
