@@ -6,11 +6,13 @@ The time runs from starting `send` until it has exited, which it does when the s
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
+from benchmarks.codec.cubes import row
 from benchmarks.flightline import parser, scenes, write_flight_line
 from benchmarks.link.processes import finish, running
 
@@ -36,11 +38,11 @@ def watch(page, sender):
         drawn |= {hash(picture)} if picture else set()
 
 
-def downlink(folder, is_watched):
+def downlink(folder, link_rate, is_watched):
     """The seconds, and the quicklooks drawn in them."""
     options = "--bind", "127.0.0.1:*", "--out", folder / "out", *(["--web-port", 0] if is_watched else [])
     with running("receive", *options) as station, ThreadPoolExecutor(1) as browser:
-        route = "--to", station.address, "--spool", folder / "spool"
+        route = "--to", station.address, "--spool", folder / "spool", "--link-rate", link_rate
         with running("send", folder / "first.hdr", *route) as sender:  # so that both processes are warm
             finish(sender)
         while is_watched and not quicklook(station.page, "first"):
@@ -56,20 +58,21 @@ def downlink(folder, is_watched):
 
 def main():
     options = parser(__doc__)
-    options.add_argument("--lines", type=int, default=4096)
+    options.add_argument("--lines", type=int, default=2048)
     options.add_argument("--repeats", type=int, default=3)
+    options.add_argument("--link-rates", nargs="+", default=["100G", "100M"])
     arguments = options.parse_args()
-    print("| scene | no page | page watched | quicklooks drawn | ratio |\n|---|---|---|---|---|")
-    for scene in scenes(arguments):
+    print("| scene | link | no page | page watched | quicklooks drawn | ratio |\n|---|---|---|---|---|---|")
+    for scene, link_rate in product(scenes(arguments), arguments.link_rates):
         with TemporaryDirectory(dir=arguments.scratch) as scratch:
             for name, lines in ("first.hdr", 32), ("in.hdr", arguments.lines):
                 write_flight_line(scene, Path(scratch, name), lines, arguments.interleave[0])
             rounds = [
-                [downlink(Path(scratch), watched) for watched in (False, True)]
+                [downlink(Path(scratch), link_rate, watched) for watched in (False, True)]
                 for _ in range(arguments.repeats)
             ]
         (alone, _), (watched, drawn) = map(min, zip(*rounds, strict=True))
-        print(f"| {scene.stem} | {alone:.2f} s | {watched:.2f} s | {drawn} | {watched / alone:.2f} |")
+        row(scene.stem, link_rate, f"{alone:.2f} s", f"{watched:.2f} s", drawn, watched / alone, digits=2)
         if not drawn:
             raise SystemExit("no quicklook was drawn, so this measures nothing: give more --lines")
 
