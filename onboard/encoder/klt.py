@@ -27,9 +27,10 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def strongest_directions(pixels: np.ndarray, count: int, rounds: int) -> np.ndarray:
+def strongest_directions(pixels: np.ndarray, count: int, rounds: int, start: np.ndarray | None = None) -> np.ndarray:
     """(band, direction), orthonormal: about the span of the first components, by subspace iteration."""
-    directions = np.linalg.qr(pixels[np.linspace(0, len(pixels) - 1, count).astype(int)].T)[0]
+    some = np.linspace(0, len(pixels) - 1, count).astype(int)
+    directions = np.linalg.qr(pixels[some].T)[0] if start is None else start
     for _ in range(rounds):
         scores = pixels @ directions
         gram = (scores.T @ scores).astype(np.float64)

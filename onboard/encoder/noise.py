@@ -11,6 +11,10 @@ _COPIED = 0.03  # of the weak components' variance, under which one only says th
 _SIGNAL = 2  # times its own noise, from which a component is taken to hold signal
 _LEAST_OWN = 0.1  # share of what cannot be predicted of a band that is taken for noise, at least
 _FEWEST_PIXELS = 1.5  # for each band, to regress on all the others
+_EXCESSES = (3, 2, 1.5, 1.3, 1.2, 1.15)  # over the line, from which a band is left out of each next fit
+_LEAST_RISE = 1.3  # of the line from the darkest band to the brightest, under which it shows no photons
+_FEWEST_ON_LINE = 12  # bands
+_ON_LINE, _NOT_BELOW = 0.4, 0.85  # the share of the bands that lie on the line, and of those not above it
 _QUIETEST = 1 / 64  # of the median noise, that a band is weighted by
 
 
@@ -29,7 +33,27 @@ def noise_of(klt: Klt, pixels: int) -> np.ndarray:
     # A band that the signal leans on hides some of it from the others.
     noisiness = (unpredicted @ squares) / variances
     leverage = squares @ np.where(noisiness * _SIGNAL < 1, 1 - noisiness, 0) / (squares.sum(1) + 1e-300)
-    return np.asarray(np.sqrt(unpredicted * np.maximum(1 - leverage, _LEAST_OWN)) * klt.varies)
+    noise = unpredicted * np.maximum(1 - leverage, _LEAST_OWN) * klt.varies
+    return np.asarray(np.sqrt(np.minimum(noise, _photon_limit(klt.mean, noise))))
+
+
+def _photon_limit(means: np.ndarray, variances: np.ndarray) -> np.ndarray | float:
+    """In raw counts a band's variance of noise is a straight line in its mean: photons, and the read-out.
+
+    Where most bands lie on such a line, what another has above it is signal that only that band sees.
+    """
+    if np.count_nonzero(kept := variances > 0) < _FEWEST_ON_LINE:
+        return np.inf
+    terms, line = np.c_[np.ones(len(means)), means - means.mean()], variances + ~kept
+    for excess in _EXCESSES:
+        line = terms @ np.linalg.lstsq((terms / line[:, None])[kept], (variances / line)[kept])[0]
+        line = np.maximum(line, variances[kept].min() / 2)
+        if np.count_nonzero(kept := (variances > 0) & (variances < excess * line)) < _FEWEST_ON_LINE:
+            return np.inf
+    is_near = kept & (variances * _EXCESSES[-1] ** 2 > line)
+    fits = is_near.sum() > _ON_LINE * np.count_nonzero(variances) and is_near.sum() > _NOT_BELOW * kept.sum()
+    rises = line[means.argmax()] > _LEAST_RISE * line[means.argmin()]
+    return _EXCESSES[-1] ** 0.5 * line if fits and rises else np.inf
 
 
 def scale_codes_of(sizes: np.ndarray) -> np.ndarray:

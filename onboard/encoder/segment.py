@@ -70,6 +70,8 @@ class Segment:
     ) -> None:
         self.header, self.settings, self.workers = header, settings, workers
         self.effort, self.nodata = EFFORTS[settings.effort], fill_of(header.nodata, header.dtype)
+        if self.nodata is not None and not np.isfinite(self.nodata):  # which is no data anyway
+            self.nodata = None
         self.lines = _ready(lines)
         self.bands = lines.shape[2]
         self._mask = self._find_mask(mask)

@@ -15,7 +15,8 @@ from ..klt import WATER_LEVEL, step_for
 from ..rate.guess import PREVIEW_RATE, expected_step
 from ..segment import Segment, spread
 from .correction import Correction
-from .estimate import SURVEY_LINES, Estimate, Stripes, estimate_pattern, read_lines
+from .estimate import Estimate, estimate_pattern
+from .survey import SURVEY_LINES, Stripes, read_lines
 
 _FEWEST_BANDS = 8
 _FEWEST_LINES = 16  # to estimate a pattern from
@@ -90,7 +91,7 @@ def choose_detector(
             if mode.has_residual
             else _LOSSY_LINES
         )
-        estimate = estimate_pattern(segment, pixels, whole, count)
+        estimate = estimate_pattern(segment, count)
         if estimate and (new := _quantise(segment, index, model, estimate, variances, mean)):
             return new, Correction(new.patterns[-1], segment.grid, pixels, whole)
     return kept if left < share else None

@@ -26,7 +26,7 @@ class Correction(PatternTiles):
         self._gains = np.where(self._is_defect, 1, 1 / gains.clip(DIMMEST))
         self._offsets = np.where(self._is_defect, 0, -offsets * self._gains)
         self._by_column = self._gains.T.copy(), self._offsets.T.copy()
-        self._bands, self._columns = np.nonzero(self._is_defect)
+        self._bands, self._columns = self.defects = np.nonzero(self._is_defect)
         if len(self._bands):
             self._fit_defects(survey[whole], np.nonzero(whole)[1])
 
