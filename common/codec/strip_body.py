@@ -37,7 +37,7 @@ class PreviewBody:
     levels: LevelsBody
     nodata: Bytes = b""  # a packed Verbatim
     extent: Bytes = b""  # this and those after it are empty in version 1
-    saturated: Bytes = b""  # a packed Verbatim
+    exact: Bytes = b""  # a packed Verbatim, of saturated samples and outlying pixels
     mask: Bytes = b""
 
     def pack(self) -> bytes:
@@ -45,7 +45,7 @@ class PreviewBody:
             _STEP.pack(self.step),
             self.nodata,
             self.extent,
-            self.saturated,
+            self.exact,
             self.mask,
             self.levels.sides,
         ]

@@ -66,8 +66,9 @@ def fill_holes(places: np.ndarray, components: np.ndarray, spare: np.ndarray) ->
     for k in range(len(components)):
         component = components[k]
         for pixel in range(BLOCK):
-            store(load(component, pixel), sums, pixel)
-            store(where(load(places, 0, pixel) >= 0, cast(1, np.float32), 0), counts, pixel)
+            present = load(places, 0, pixel) >= 0
+            store(where(present, load(component, pixel), 0), sums, pixel)
+            store(where(present, cast(1, np.float32), 0), counts, pixel)
         for half in (1, 2, 4, 8):
             for line in range(0, 16, 2 * half):
                 for corner in range(16 * line, 16 * line + 16, 2 * half):

@@ -28,6 +28,7 @@ from .tiles import Samples, bands_in_word, fetch_share, load_tile, value_of
 
 MENDED_FROM = 4  # bands
 _FINEST_UNIT = 2.0**-17
+_PAIR_ERROR = 6e-6  # in that energy, of the pixel's length times that of its part in int16
 _LARGEST_WEAK = 0.98 * 2**31 * _FINEST_UNIT
 
 
@@ -41,6 +42,7 @@ class Forward(NamedTuple):
     floats: np.ndarray
     pairs: np.ndarray
     units: np.ndarray  # (panel, row), of the pairs
+    tolerance: float = np.inf  # of the energy that a pixel is found to have outside the components
 
     @classmethod
     def of(cls, vectors: np.ndarray, mean: np.ndarray, scales: np.ndarray, bias: int) -> "Forward":
@@ -78,7 +80,9 @@ def _fit_word(samples: Samples, value: Vec) -> Vec:
 
 
 @inline
-def _mend(samples: Samples, mending: Mending, words: np.ndarray) -> None:
+def _mend(samples: Samples, mending: Mending, places: np.ndarray, words: np.ndarray) -> float:
+    """Gives the energy about 0 that the samples had more."""
+    power, offset = 0.0, np.float32(samples.offset + samples.bias)
     for at in range(len(mending.places)):
         column, band = item(mending.places, at, 0), item(mending.places, at, 2)
         own = load(_LANE_NUMBERS) == item(mending.places, at, 1)
@@ -92,6 +96,9 @@ def _mend(samples: Samples, mending: Mending, words: np.ndarray) -> None:
             whole = cast(_fit_word(samples, new), np.int32)
             mended = pair(word, whole) if half else pair(whole, word >> 16)
         store(where(own, mended, word), words, row, column)
+        old, new = value_of(samples, word, half) + offset, value_of(samples, mended, half) + offset
+        power += total(where(own & (load(places, column) >= 0), (old - new) * (old + new), 0))
+    return power
 
 
 _LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
@@ -154,17 +161,19 @@ def analyse(
 
     Gives the samples' energy about 0, and their range if they are narrow. An absent pixel is the first one.
     """
-    count, powers = len(forward.floats), cast(load_span(ZEROS), np.float64)
+    count, mended, powers = len(forward.floats), 0.0, cast(load_span(ZEROS), np.float64)
+    limit = np.float32(min(forward.tolerance / _PAIR_ERROR, 2.0**60) ** 2)
     lows, highs = cast(0x7FFF7FFF, np.int32), cast(0x80008000, np.int32)
     for line in range(LANES):
         own_lows, own_highs = load_tile(samples, places[line], words)
         lows, highs = least_pairs(lows, own_lows), most_pairs(highs, own_highs)
-        _mend(samples, mending, words)
+        mended += _mend(samples, mending, places[line], words)
         ahead = places[min(line + 1, LANES - 1)]  # is fetched from memory meanwhile
         for column in range(0, LANES, SPAN):
             power, energy = _centre(samples, forward, pattern, words, column, centred)
             present, whole = load_span(places, line, column) >= 0, False
             energy, powers = where(present, energy, 0), powers + cast(where(present, power, 0), np.float64)
+            most_weak = least(limit / (energy + 1), _LARGEST_WEAK**2)
             for panel in range(count):
                 fetch_share(samples, ahead, column // SPAN * count + panel, LANES // SPAN * count)
                 sums = starts(forward.floats, panel)
@@ -173,8 +182,8 @@ def analyse(
                 else:
                     sums = multiply(sums, forward.floats, panel, samples.bands, centred, 0)
                 energy -= _settle(sums, present, components, panel, line * LANES + column)
-                whole = is_narrow(samples.flat) and lane_bits(energy > _LARGEST_WEAK**2) == 0
+                whole = is_narrow(samples.flat) and lane_bits(energy > most_weak) == 0
             store(energy, missed, line * LANES + column)
     low = least(value_of(samples, lows, 0), value_of(samples, lows, 1))
     high = most(value_of(samples, highs, 0), value_of(samples, highs, 1))
-    return total(powers), samples.bias - highest(0 - low), samples.bias + highest(high)
+    return total(powers) + mended, samples.bias - highest(0 - low), samples.bias + highest(high)

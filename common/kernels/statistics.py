@@ -103,7 +103,10 @@ def integrate_steps(
             before, after = trust[at - 1, k] if at else 0.0, trust[at, k] if at < last else 0.0
             pivot = priors[k] + after + (before * (1 - ratios[at - 1, k]) if at else 0.0)
             pull = before * (steps[at - 1, k] + values[at - 1, k]) if at else 0.0
-            ratios[at, k], values[at, k] = after / pivot, (pull - (after * steps[at, k] if at < last else 0.0)) / pivot
+            ratios[at, k], values[at, k] = (
+                after / pivot,
+                (pull - (after * steps[at, k] if at < last else 0.0)) / pivot,
+            )
     for at in range(last - 1, -1, -1):
         for k in range(len(priors)):
             values[at, k] += ratios[at, k] * values[at + 1, k]

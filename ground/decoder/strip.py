@@ -108,9 +108,7 @@ class _StripDecoder:
         )
         self._samples = segment.basis.grid.samples(strip, True, self._extent)
         self._lists = [
-            Verbatim.unpack(own, strip.shape, strip.dtype)
-            for own in (preview.nodata, preview.saturated)
-            if own
+            Verbatim.unpack(own, strip.shape, strip.dtype) for own in (preview.nodata, preview.exact) if own
         ]
         self._mask = unpack_mask(preview.mask, strip.shape) if preview.mask else None
         absent = self._lists[0].whole if preview.nodata else np.zeros(strip.shape[:2], bool)

@@ -13,7 +13,7 @@ from ...common.codec.workspace import Workspace
 from ...common.fidelity import Mode
 from .coded import CodedSegment
 from .klt import Klt, one_blas_thread
-from .plan import Plan, code_strips, mean_encoder, refitted, with_true_errors
+from .plan import code_strips, make_plan, mean_encoder, with_true_errors
 from .progress import Progress
 from .rate.control import PROBE_TOLERANCE
 from .rate.estimate import Estimator
@@ -105,24 +105,20 @@ class _Base:
         )
         self._finest = min(max(_FINEST_WIDTHS * width, 2) / factor, self._usual)
         self._order = _USUAL_ORDER if noise > _QUIET * width else _QUIET_ORDER
-        self._make_plan(probe, space)
-        expected = self._first.estimate.error[self._first.count]
-        if segment.pixels and (better := refitted(self._plan, _OVERLOOKED * expected, space)):
-            self._make_plan(better, space)
+        first = self._solve_probe(probe)
+        self._plan = make_plan(probe, first, self._solve_probe, _OVERLOOKED, space)[2]
         if segment.effort.searches and segment.pixels:
             self._search()
 
-    def _make_plan(self, probe: Probe, space: Workspace) -> None:
-        self._first = self._solve(probe, budgets_of(probe.transform, self._progress), PROBE_TOLERANCE)
-        if probe.effort.searches:  # so that the search has the components for its finest step
-            finer = probe.at(max(self._first.step * _TURN ** _TURNS[0], probe.finest_step))
-            self._first = Solution(
-                self._first.estimate
-                if finer.count <= self._first.count
-                else probe.at(self._first.step, finer.count),
-                max(finer.count, self._first.count),
-            )
-        self._plan = Plan.of(probe, self._first, space)
+    def _solve_probe(self, probe: Probe) -> Solution:
+        solution = self._solve(probe, budgets_of(probe.transform, self._progress), PROBE_TOLERANCE)
+        if not probe.effort.searches:
+            return solution
+        # So that the search has the components for its finest step.
+        count = max(
+            probe.at(max(solution.step * _TURN ** _TURNS[0], probe.finest_step)).count, solution.count
+        )
+        return Solution(probe.at(solution.step, count), count)
 
     def _solve(self, estimator: Estimator, budgets: np.ndarray, tolerance: float) -> Solution:
         """At the usual step, unless the last layer asked for is finer or near, or all is masked."""

@@ -33,7 +33,7 @@ def _patterns(transform: ForwardTransform, index: int) -> dict[Key, bytes]:
 
 def overheads(transform: ForwardTransform | CachedTransform, index: int, layers: int) -> dict[Key, int]:
     """About the size of each body without its levels and components."""
-    saturated = [own.saturated for own in transform.ranges] if isinstance(transform, CachedTransform) else []
+    saturated = [own.verbatim for own in transform.exact] if isinstance(transform, CachedTransform) else []
     forward = transform.transform if isinstance(transform, CachedTransform) else transform
     segment, sizes = forward.segment, {key: len(body) for key, body in _patterns(forward, index).items()}
     for layer in range(layers):
@@ -98,7 +98,7 @@ class CodedSegment:
         errors[observed:observed] = [errors[observed - 1]] * (layers - len(errors))
         if observed == 1 and detector and detector.layers > 1:  # it was measured with the whole pattern
             errors[0] = None
-        saturated = [own.saturated for own in observations.ranges if own.saturated]
+        saturated = [own.saturated for own in observations.exact if own.saturated]
         tags = (progress.scene_id, progress.previous_tag)
         scene_id, previous_tag = (own.to_bytes(4, "little") if progress.segment else b"" for own in tags)
         return SegmentHeader(

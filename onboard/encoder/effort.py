@@ -30,7 +30,7 @@ EFFORTS = {
         trellis=False,
         step_factor=1.0,
         bit_price=0.125,
-        component_share=0.0012,
+        component_share=0.0007,
         indifference=0.004,
         searches=False,
     ),

@@ -18,12 +18,16 @@ from .segment import Segment
 RARE_PIXELS = 256
 _RARE_BANDS = 12  # on which a small scene is searched for them
 _RUN = 2  # pixels side by side: a planar cube has to fetch a cache line for each run and band
-_SMALL_SHARE = 3 / 8  # of the usual sample, in a small lossy scene, where fitting would take most of the time
+# By rate, the share of the usual sample in a small scene, where fitting would take most of the time.
+_SMALL_SHARES = (0.25, 1, 2), (0.4, 1, 2)
+_NOISY_PIXELS = 64
+_NOISE_OCTAVES = 3  # of roughness across the bands over the error, for each bit a sample
 _NOISE_PIXELS = 16  # for each band, at least, where the noise sets the fidelity
 _MOST_BANDS = 640  # for which every component is found
 _FIRST_RANK = 128
 _PIXELS_PER_RANK = 8
 _CHUNK = 1024  # pixels, which stay in the cache
+_PILE_PIXELS = 256
 _INFERENCES = 3
 _LIGHTEST = 2.0**-12  # of the heaviest weight
 
@@ -32,52 +36,77 @@ _LIGHTEST = 2.0**-12  # of the heaviest weight
 class Fit:
     klt: Klt
     noise: np.ndarray  # RMS of each band, on the grid
+    piled: float = 0.0  # share of the samples that are the least or the most
     detector: Detector | None = None
     correction: Correction | None = None
+    anomalies: np.ndarray | None = None  # each pixel's score, in a segment of one strip
 
 
-def fit_segment(segment: Segment, index: int, model: Model, known: Detector | None) -> Fit:
-    """`known` is the pattern that an earlier segment used."""
+def fit_segment(segment: Segment, index: int | None, model: Model, known: Detector | None) -> Fit:
+    """`known` is the pattern that an earlier segment used. Without an `index`, it gets no pattern at all."""
     if not segment.present:
         zeros = np.zeros(segment.bands)
         return Fit(Klt(zeros, zeros[:0], np.zeros((segment.bands, 0)), zeros[None]), zeros)
     with one_blas_thread():
-        detector, correction = choose_detector(segment, index, model, known) or (None, None)
-        return Fit(*_fit(segment, correction, _rare_pixels(segment)), detector, correction)
+        detector, correction = (index is not None and choose_detector(segment, index, model, known)) or (
+            None,
+            None,
+        )
+        scores = _anomalies(segment)
+        rare = (
+            np.zeros(0, np.int64) if scores is None else np.argpartition(scores, -RARE_PIXELS)[-RARE_PIXELS:]
+        )
+        return Fit(*_fit(segment, correction, rare), detector, correction, scores)
 
 
 def refit(segment: Segment, fit: Fit, rare: np.ndarray) -> Fit:
     """With pixels, given by number, that the first sample overlooked."""
     with one_blas_thread():
-        return Fit(*_fit(segment, fit.correction, rare), fit.detector, fit.correction)
+        return Fit(*_fit(segment, fit.correction, rare), fit.detector, fit.correction, fit.anomalies)
 
 
 def _sample_size(segment: Segment) -> int:
     mode, count = segment.header.fidelity.mode, segment.effort.sample_pixels
     if mode == Mode.WITHIN_NOISE or segment.header.weights == "noise":
         return max(count, min(_NOISE_PIXELS * segment.bands, _NOISE_PIXELS * _MOST_BANDS))
-    is_small = len(segment.strips) == 1 and not mode.has_residual and not segment.effort.searches
-    return int(count * (_SMALL_SHARE if is_small else 1))
+    if len(segment.strips) > 1 or mode.has_residual or segment.effort.searches:
+        return count
+    rate = segment.header.fidelity.value if mode == Mode.RATE else _rate_for_snr(segment)
+    return int(count * np.interp(rate, *_SMALL_SHARES))
 
 
-def _rare_pixels(segment: Segment) -> np.ndarray:
-    """Those with the highest RX anomaly score, where the segment is one strip and so cheap to search."""
+def _rate_for_snr(segment: Segment) -> float:
+    """Roughly, from how the error allowed compares with what neighbouring bands cannot predict."""
+    pixels = segment.gather(segment.spread_pixels(_NOISY_PIXELS, 1))
+    pixels = np.where(segment.is_valid(pixels), pixels, 0).astype(np.float64)
+    error = np.square(pixels).mean() * 10 ** (-segment.header.fidelity.value / 10)
+    noise = np.median(np.diff(pixels, 2, prepend=0, append=0).var(0)) / 6
+    return float(np.log2(1 + noise / (error + 1e-300)) / _NOISE_OCTAVES)
+
+
+def _anomalies(segment: Segment) -> np.ndarray | None:
+    """Each pixel's RX anomaly score, where the segment is one strip and so cheap to search."""
     if (
         len(segment.strips) > 1
         or segment.has_partial_pixels
         or segment.present <= _sample_size(segment) + RARE_PIXELS
     ):
-        return np.zeros(0, np.int64)
-    present = np.flatnonzero(~segment.strips[0].absent)
-    some = np.moveaxis(segment.lines, 2, 0)[:: segment.bands // _RARE_BANDS + 1]
-    values = segment.grid.place(some.reshape(len(some), -1).take(present, 1)).astype(np.float32, copy=False)
+        return None
+    some, absent = (
+        np.moveaxis(segment.lines, 2, 0)[:: segment.bands // _RARE_BANDS + 1],
+        segment.strips[0].absent.ravel(),
+    )
+    values, scores = some.reshape(len(some), -1), np.zeros(len(absent), np.float32)
+    present = ~absent if segment.present < len(absent) else slice(None)
+    values = segment.grid.place(values[:, present]).astype(np.float32, copy=False)
     values -= values.mean(1, keepdims=True)
     variances, vectors = np.linalg.eigh(values @ values.T)
     white = (vectors / np.sqrt(np.maximum(variances, 1e-6 * variances[-1] + 1e-30))).T @ values
-    return present[np.argpartition(np.einsum("bp,bp->p", white, white), -RARE_PIXELS)[-RARE_PIXELS:]]
+    scores[present] = np.einsum("bp,bp->p", white, white) + 1
+    return scores
 
 
-def _fit(segment: Segment, correction: Correction | None, rare: np.ndarray) -> tuple[Klt, np.ndarray]:
+def _fit(segment: Segment, correction: Correction | None, rare: np.ndarray) -> tuple[Klt, np.ndarray, float]:
     rank, count = _FIRST_RANK if segment.bands > _MOST_BANDS else segment.bands, _sample_size(segment)
     while True:
         if rank < segment.bands:
@@ -101,7 +130,11 @@ def _fit(segment: Segment, correction: Correction | None, rare: np.ndarray) -> t
         codes = (
             noise_scale_codes(noise) if weights or segment.header.fidelity.mode == Mode.WITHIN_NOISE else None
         )
-    return klt if codes is None else sample.klt(rank, replace(klt, scale_codes=codes)), noise
+    return (
+        klt if codes is None else sample.klt(rank, replace(klt, scale_codes=codes)),
+        noise,
+        sample.piled(klt.varies),
+    )
 
 
 class _Sample:
@@ -122,6 +155,13 @@ class _Sample:
         self._covariance: np.ndarray | None = None
         if missing is not None:
             self._infer(missing)
+
+    def piled(self, varies: np.ndarray) -> float:
+        some = self.pixels[:: len(self.pixels) // _PILE_PIXELS + 1, varies]
+        ends = np.count_nonzero(some == some.min(initial=np.inf)) + np.count_nonzero(
+            some == some.max(initial=-np.inf)
+        )
+        return float(ends / max(some.size, 1))
 
     def _infer(self, missing: np.ndarray) -> None:
         mean = self.pixels.sum(0, np.float64, where=~missing) / np.maximum((~missing).sum(0), 1)

@@ -27,7 +27,9 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def strongest_directions(pixels: np.ndarray, count: int, rounds: int, start: np.ndarray | None = None) -> np.ndarray:
+def strongest_directions(
+    pixels: np.ndarray, count: int, rounds: int, start: np.ndarray | None = None
+) -> np.ndarray:
     """(band, direction), orthonormal: about the span of the first components, by subspace iteration."""
     some = np.linspace(0, len(pixels) - 1, count).astype(int)
     directions = np.linalg.qr(pixels[some].T)[0] if start is None else start

@@ -77,6 +77,9 @@ def header_of(
     lines, samples, bands = map(int, scene.cube.shape)
     pixel_bytes, mode = bands * max(scene.cube.dtype.itemsize, 2), settings.fidelity.mode
     room = min(max(SEGMENT_BYTES, _PIXELS_PER_BAND * bands * pixel_bytes), _MOST_SEGMENT_BYTES)
+    room //= (
+        2 if mode.has_residual and scene.cube.dtype.itemsize > 2 else 1
+    )  # their packets are as large as they
     most = min(min(SEGMENT_PIXELS, room // pixel_bytes) // samples, most_lines or lines)
     if lines * samples <= _WHOLE_STRIPS * STRIP_PIXELS and lines <= most:
         strip_lines = lines

@@ -7,6 +7,7 @@ from ...common.codec.workspace import Workspace, workspace
 from ...common.fidelity import Mode
 from .base import code_with_residual
 from .coded import CodedSegment, overheads
+from .fit import fit_segment
 from .plan import Plan, code_sampled, code_strips, mean_encoder, with_true_errors
 from .progress import Progress
 from .rate.allocation import Shares, is_near_lossless, target_of
@@ -36,6 +37,9 @@ def code_segment(
         coded = _code_to_target(transform, target, shares is None, progress, space)
     elif segment.present:
         coded = _code_preview(transform, target(0), progress, space)
+    if coded is None and segment.pixels and transform.fit.detector and mode == Mode.RATE:
+        plain = ForwardTransform(segment, fit_segment(segment, None, transform.model, None), transform.model)
+        return code_segment(plain, shares, progress, space)
     if coded is None:
         coded = code_mean(transform, progress, space)
         if mode == Mode.SNR and coded.error > target(coded.encoder.observations.power).most:

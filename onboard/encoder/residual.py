@@ -37,6 +37,7 @@ _MOST_FEEDBACK = 0.4  # of a band's variance, that the quantiser's error is take
 _WEIGHT_DEVIATIONS = 3  # of its estimate, to which a weight is rounded
 _MOST_WEIGHT_UNIT = 32
 _LAPLACE_SCALE = 0.75  # of the deviation of a prediction's error
+_SEEN_BY_KERNEL = 100  # samples for each that is verbatim or a repeat, from which their errors do not show
 _FINE_BYTES = 7  # of a sample, at most
 
 
@@ -87,8 +88,9 @@ class ResidualWriter:
     ) -> None:
         self._plan, self._space, self._words = plan, space, Words()
         self._segment, self._model = observations.transform.segment, observations.transform.model
-        self._strip, (self._extent, saturated) = self._segment.strips[index], observations.ranges[index]
-        self._lists = [own for own in (self._strip.nodata, saturated) if own]
+        self._strip, exact = self._segment.strips[index], observations.exact[index]
+        self._extent = exact.extent
+        self._lists = [own for own in (self._strip.nodata, exact.verbatim) if own]
         region, grid = observations.clear[index], self._segment.grid
         source, nodata = self._strip.samples, self._segment.nodata
         self._repeats = np.zeros(source.shape[:2], np.uint8)
@@ -102,7 +104,17 @@ class ResidualWriter:
         may_stray = not grid.is_narrow or (
             nodata is not None and self._extent.smallest <= nodata <= self._extent.largest
         )
-        self._checks = may_stray and self._segment.header.fidelity.mode.is_bounded
+        # The kernel's sum of errors knows nothing of verbatim samples and repeats.
+        unseen = (
+            _SEEN_BY_KERNEL * sum(own.count for own in (exact.verbatim,) if own) > source.size
+            or self._strip.has_partial_pixels
+        )
+        mode = self._segment.header.fidelity.mode
+        unseen |= (
+            mode == Mode.WITHIN_NOISE
+            and _SEEN_BY_KERNEL * np.count_nonzero(self._repeats) > self._strip.pixels
+        )
+        self._checks = mode.is_bounded and (may_stray or unseen)
         self._rebuilt = empty_cube(
             source.shape if self._checks else (1, 1, 1), source.dtype, interleave_of(source)
         )
@@ -143,10 +155,8 @@ class ResidualWriter:
             fine,
             self._words.pieces(),
         )
-        errors = self._errors * strip.pixels / max(strip.pixels - repeats, 1)
-        return body.pack(), (
-            errors + (self._plan.steps > 0) * bool(grid.fine) * strip.pixels / 12
-        ) * grid.step**2
+        errors = self._errors * strip.pixels / max(strip.pixels - repeats, 1) * grid.step**2
+        return body.pack(), self._true_errors if self._checks else errors
 
     def _without_fine_bits(self) -> np.ndarray:
         strip, steps = self._strip, self._plan.steps * bool(self._segment.grid.fine)
@@ -188,11 +198,15 @@ class ResidualWriter:
             fidelity.values if fidelity.mode == Mode.MAX_ERROR else (steps // 2 + 1) * (steps > 0) * grid.step
         )
         with np.errstate(invalid="ignore", over="ignore"):
-            wrong = np.abs(np.subtract(rebuilt, source, dtype=np.float64)) > bounds
+            misses = np.abs(np.subtract(rebuilt, source, dtype=np.float64))
+        if self._strip.nodata:
+            np.nan_to_num(misses, copy=False, posinf=np.inf)
+        if self._strip.mask is not None:
+            misses[self._strip.mask] = 0
+        wrong = misses > bounds
         if not bounds.all():
-            wrong |= (bounds == 0) & (as_bits(rebuilt) != as_bits(source))
-        if not wrong.any():
-            return None
-        return Verbatim.of_mask(
-            source, wrong if self._strip.mask is None else wrong & ~self._strip.mask[..., None]
-        )
+            wrong |= (bounds == 0) & (as_bits(rebuilt) != as_bits(source)) & ~self._strip.unclear[..., None]
+        if is_wrong := wrong.any():
+            misses[wrong] = 0
+        self._true_errors = np.einsum("lsb,lsb->b", misses, misses)
+        return Verbatim.of_mask(source, wrong) if is_wrong else None

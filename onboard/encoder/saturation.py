@@ -39,7 +39,8 @@ def set_saturated_apart(segment: Segment, strip: Strip, extent: Extent) -> Range
         rest = survey_strip(samples, segment.nodata, segment.tame[0], below).extent
     else:
         saturated, rest, _ = survey_strip(samples, None, -math.inf, below)
-    assert saturated
+    if not saturated:
+        return Range(extent)
     is_doubtful = (
         given is None and saturated.count > _FEW * samples.size and rest and rest.largest == level - 1
     )

@@ -182,11 +182,17 @@ class Segment:
             dtype,
         )
 
-    def spread_blocks(self, count: int, fold: Fold) -> Groups:
-        """About so many from all over, as is each group of them. They are clear, if any pixel is."""
+    def spread_blocks(self, count: int, fold: Fold, scores: np.ndarray | None) -> Groups:
+        """About so many from all over, as is each group of them. They are clear, if any pixel is.
+
+        With `scores` for the pixels of an only strip, they come from all over those instead.
+        """
         groups = [strip.groups(fold, not self.pixels) for strip in self.strips]
         ends, blocks = np.cumsum([sum(own.blocks) for own in groups]), []
         chosen = spread(min(count, ends[-1]), ends[-1])
+        if scores is not None:
+            sums = np.append(scores, 0)[groups[0].pixels].sum((1, 2)).ravel()
+            chosen = np.argsort(sums[: ends[0]], kind="stable")[chosen]
         for block, strip in zip(
             chosen.tolist(), np.searchsorted(ends, chosen, "right").tolist(), strict=True
         ):

@@ -173,7 +173,7 @@ class GroupCoder:
         segment, space, grid = self._transform.segment, self._space, self._basis.grid
         strip, extent = (
             segment.strips[self._index].samples,
-            self._encoder.observations.ranges[self._index].extent,
+            self._encoder.observations.exact[self._index].extent,
         )
         samples = grid.samples(strip, False, extent)
         samples = samples._replace(low=samples.low - 1, high=samples.high + 1)
@@ -183,7 +183,9 @@ class GroupCoder:
         sums = space.array("measured", (segment.bands, 2, LANES))
         sums[:] = 0
         places, tiles = (
-            self._region.groups.places(strip)[self._number - self._region.first],
+            self._region.groups.places(strip, self._encoder.observations.exact[self._index].outliers)[
+                self._number - self._region.first
+            ],
             space.for_analysis(segment.bands)[0],
         )
         measure(samples, places, *self.rebuild(layer), nodata, tiles, space.tile(segment.bands), sums)
@@ -207,16 +209,16 @@ class GroupCoder:
 
     def bodies(self) -> list[bytes]:
         first, *later = self.layers()
-        strip, (extent, saturated) = (
+        strip, exact = (
             self._transform.segment.strips[self._index],
-            self._encoder.observations.ranges[self._index],
+            self._encoder.observations.exact[self._index],
         )
         preview = PreviewBody(
             self._step,
             first,
             strip.nodata.packed if strip.nodata else b"",
-            pack_extent(extent, strip.samples.dtype),
-            saturated.packed if saturated else b"",
+            pack_extent(exact.extent, strip.samples.dtype),
+            exact.verbatim.packed if exact.verbatim else b"",
             strip.packed_mask,
         )
         return [preview.pack(), *(own.pack() for own in later)]

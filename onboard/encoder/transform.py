@@ -5,10 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from ...common.codec.basis import Basis
 from ...common.codec.blocks import Fold, Groups
 from ...common.codec.grid import Extent
 from ...common.codec.model import Model
 from ...common.codec.pattern import PatternTiles
+from ...common.codec.verbatim import Verbatim
 from ...common.codec.workspace import Workspace, whole_panels, workspace
 from ...common.fidelity import Mode
 from ...common.kernels.pattern import NO_PATTERN, PatternTile
@@ -18,8 +20,10 @@ from ...common.kernels.simd.vectors import LANES
 from ...common.kernels.spectral import NO_MENDING, Forward, analyse
 from .fit import Fit
 from .inference import Inference
-from .saturation import Range, set_saturated_apart
+from .saturation import set_saturated_apart
 from .segment import Segment
+
+_TOLERANCE = 0.3  # of a pixel's error, to which it is tallied. Those of most pixels are far more exact.
 
 
 @dataclass(frozen=True)
@@ -67,24 +71,25 @@ class ForwardTransform:
         return self._tiles[:layers][-1].of(groups.columns[group]) if self._tiles else NO_PATTERN
 
     def observe(
-        self, region: Region, forward: Forward, stages: Stages, into: "Observations"
+        self, region: Region, forward: Forward, stages: Stages, into: "Observations", outlying: float = np.inf
     ) -> tuple[float, Extent]:
-        """Gives the samples' summed squares, and their range if they are narrow."""
+        """Gives the samples' summed squares, and their range if they are narrow.
+
+        A pixel that the components miss by more than `outlying` is left out: it will travel verbatim.
+        """
         groups, correction, grid = region.groups, self.fit.correction, self.segment.grid
         samples, power, low, high = grid.samples(region.samples, False), 0.0, np.inf, -np.inf
         with workspace() as space:
             scratch = space.for_analysis(samples.bands)
-            for group, (number, places) in enumerate(
-                zip(region.numbers, groups.places(region.samples), strict=True)
-            ):
+            for group, places in enumerate(groups.places(region.samples)):
                 pattern = correction.of(groups.columns[group]) if correction else NO_PATTERN
                 mending = correction.mending(groups.columns[group]) if correction else NO_MENDING
-                target = into.values[number]
-                own = analyse(
-                    samples, places, forward, pattern, mending, *scratch, target, into.missed[number]
-                )
+                target, missed = into.values[region.first + group], into.missed[region.first + group]
+                own = analyse(samples, places, forward, pattern, mending, *scratch, target, missed)
                 power, low, high = power + own[0], min(low, own[1]), max(high, own[2])
-                if groups.counts[group] < BLOCK * groups.blocks[group]:
+                if has_outliers := missed.max() > outlying:
+                    places = np.where((missed > outlying).reshape(places.shape), -1, places)
+                if has_outliers or groups.counts[group] < BLOCK * groups.blocks[group]:
                     fill_holes(places, target[: into.count], space.spare)
                 project(stages, target[: into.count], space.spare)
         return power * grid.step**2, Extent(low, high)
@@ -109,39 +114,84 @@ class Observations:
         return np.asarray(self.missed.reshape(-1, BLOCK * LANES).sum(1).clip(0), np.float64)
 
 
+@dataclass(frozen=True)
+class Exact:
+    """What a strip states exactly, beside its no-data."""
+
+    extent: Extent
+    saturated: Verbatim | None
+    outliers: np.ndarray | None  # (line, sample) of bool
+    samples: np.ndarray
+
+    @cached_property
+    def verbatim(self) -> Verbatim | None:
+        if self.outliers is None:
+            return self.saturated
+        pixels, patterns = np.flatnonzero(self.outliers), np.ones((1, self.samples.shape[2]), bool)
+        rows = np.zeros(len(pixels), np.int64)
+        if self.saturated:
+            spans = self.saturated.by_pixel(np.arange(1, len(self.saturated.spans) + 1))
+            pixels, patterns = (
+                np.flatnonzero(self.outliers | (spans > 0)),
+                np.vstack([patterns, self.saturated.patterns]),
+            )
+            rows = (spans * ~self.outliers).ravel()[pixels]
+        return Verbatim.of(self.samples, pixels, patterns[rows])
+
+
 class CachedTransform(Observations):
     """The observations of a whole segment, and what else the one pass over its samples has found."""
 
     def __init__(
-        self, transform: ForwardTransform, forward: Forward, count: int, kept: int, space: Workspace
+        self,
+        transform: ForwardTransform,
+        basis: Basis,
+        space: Workspace,
+        outlying: float = np.inf,
+        error: float = np.inf,
     ) -> None:
+        """`error` is about what a pixel will have, and `outlying` as for `observe`."""
         segment, regions, first = transform.segment, [], 0
-        self.transform, height = transform, segment.header.strip_lines
+        self.transform, self._outlying, height = transform, outlying, segment.header.strip_lines
         for masked in (False, True):
             for index, strip in enumerate(segment.strips):
                 samples = transform.filled[index * height :][:height]
                 regions.append(Region(samples, strip.groups(transform.fold, masked), first))
                 first = regions[-1].numbers.stop
-        super().__init__(
-            regions[: len(segment.strips)], regions[len(segment.strips) :], count, space, "observed"
-        )
-        stages = transform.model.projections(kept)[0]
+        count = len(segment.strips)
+        super().__init__(regions[:count], regions[count:], basis.count, space, "observed")
+        self._forward = basis.forward._replace(tolerance=_TOLERANCE * error)
+        self._stages = transform.model.projections(basis.kept)[0]
+        powers, self.exact = zip(*segment.workers.all(self._observe, range(count)), strict=True)
+        self.power: float = segment.power if any(strip.survey for strip in segment.strips) else sum(powers)
 
-        def observe(index: int) -> tuple[float, Range]:
-            strip, regions = segment.strips[index], (self.clear[index], self.masked[index])
-            (power, clear), (_, masked) = (transform.observe(own, forward, stages, self) for own in regions)
-            extent = Extent(min(clear.smallest, masked.smallest), max(clear.largest, masked.largest))
-            extent = (strip.survey.extent or Extent(0, 0)) if strip.survey else extent
-            return power, set_saturated_apart(segment, strip, extent)
+    def _observe(self, index: int) -> tuple[float, Exact]:
+        segment, region = self.transform.segment, self.clear[index]
+        strip, missed = segment.strips[index], self.missed[region.first : region.numbers.stop]
+        power, clear = self.transform.observe(region, self._forward, self._stages, self, self._outlying)
+        _, masked = self.transform.observe(self.masked[index], self._forward, self._stages, self)
+        extent = Extent(min(clear.smallest, masked.smallest), max(clear.largest, masked.largest))
+        extent, outliers = (strip.survey.extent or Extent(0, 0)) if strip.survey else extent, None
+        if missed.max(initial=0) > self._outlying:
+            outliers = np.zeros(strip.samples.shape[:2], bool)
+            outliers.ravel()[region.groups.pixels.reshape(missed.shape)[missed > self._outlying]] = True
+        return power, Exact(*set_saturated_apart(segment, strip, extent), outliers, strip.samples)
 
-        powers, self.ranges = zip(*segment.workers.all(observe, range(len(segment.strips))), strict=True)
-        is_plain = not any(strip.survey for strip in segment.strips)
-        self.power: float = sum(powers) if is_plain else segment.power
+    @cached_property
+    def missed_by_group(self) -> np.ndarray:
+        """Without the outliers."""
+        missed = self.missed.reshape(-1, BLOCK * LANES)
+        sums = missed.sum(1)
+        for region, exact in zip(self.clear, self.exact, strict=True):
+            if exact.outliers is not None:
+                own = slice(region.first, region.numbers.stop)
+                sums[own] = missed[own].sum(1, where=missed[own] <= self._outlying)
+        return np.asarray(sums.clip(0), np.float64)
 
-    def worst_pixels(self, count: int) -> tuple[np.ndarray, float]:
+    def worst_pixels(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The numbers, in the segment, of the clear pixels that the components miss most, and by how much."""
         size = self.transform.segment.header.strip_lines * self.transform.segment.lines.shape[1]
         numbers = np.concatenate([own.groups.pixels.ravel() + at * size for at, own in enumerate(self.clear)])
         missed = self.missed[: self.clear_groups].ravel()
-        worst = np.argpartition(missed, -count)[-count:]
-        return numbers[worst[missed[worst] > 0]], float(missed[worst].sum())
+        worst = np.argpartition(missed, -min(count, len(missed)))[-count:]
+        return numbers[worst[missed[worst] > 0]], missed[worst[missed[worst] > 0]].astype(np.float64)

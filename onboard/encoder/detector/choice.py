@@ -23,6 +23,7 @@ _FEWEST_LINES = 16  # to estimate a pattern from
 # A pattern pays from this share of the noise or error on: about 0.5 dB, or 0.04 bits a sample.
 _LOSSY_SHARE, _RESIDUAL_SHARE = 0.13, 0.06
 _COST_LINES = 8  # whose noise a new pattern has to outweigh, for its own bytes and errors
+_BETTER = 0.4  # of what the known pattern leaves, that a new one may leave to be worth its bytes
 _LOSSY_LINES, _RESIDUAL_LINES, _SEARCHED_LINES = 64, 128, 512  # that it is estimated from
 _MOST_SHARED_LINES = 2048  # beyond which a finer pattern gains nothing
 _STEP_SHARE = 0.9  # of the observations' step over the root of the lines: the best step for a pattern
@@ -78,9 +79,8 @@ def choose_detector(
     kept, left = None, math.inf
     worth = _RESIDUAL_SHARE if mode.has_residual else _LOSSY_SHARE
     if known:
-        kept, light = (known, Correction(known.patterns[-1], segment.grid, pixels, whole)), pixels.copy()
-        kept[1].apply(light.reshape(-1, bands), np.tile(np.arange(samples), len(light)))
-        if lines < SURVEY_LINES or (left := _survey(segment, light, whole)[0]) < worth:
+        kept = known, Correction(known.patterns[-1], segment.grid, pixels, whole)
+        if lines < SURVEY_LINES or (left := _left_by(kept[1], segment, pixels, whole)) < worth:
             return kept
     share, variances, mean = _survey(segment, pixels, whole)
     if min(share, left) >= worth + _COST_LINES / lines and lines >= _FEWEST_LINES:
@@ -93,8 +93,16 @@ def choose_detector(
         )
         estimate = estimate_pattern(segment, count)
         if estimate and (new := _quantise(segment, index, model, estimate, variances, mean)):
-            return new, Correction(new.patterns[-1], segment.grid, pixels, whole)
+            correction = Correction(new.patterns[-1], segment.grid, pixels, whole)
+            if not known or _left_by(correction, segment, pixels, whole) < _BETTER * min(share, left):
+                return new, correction
     return kept if left < share else None
+
+
+def _left_by(correction: Correction, segment: Segment, pixels: np.ndarray, whole: np.ndarray) -> float:
+    light = pixels.copy()
+    correction.apply(light.reshape(-1, segment.bands), np.tile(np.arange(light.shape[1]), len(light)))
+    return _survey(segment, light, whole)[0]
 
 
 def _survey(segment: Segment, pixels: np.ndarray, whole: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:

@@ -87,18 +87,28 @@ def estimate_pattern(segment: Segment, count: int) -> Estimate | None:
     subspace = _Subspace.of(changes / gains.clip(DIMMEST)[columns], subspace.directions)
     for turn in range(1, _ROUNDS):
         better, variances = _gains(slopes, gains, counts, subspace)
-        gains = better if turn in (1, _ROUNDS - 1) else (gains + _RELAXATION * (better - gains)).clip(0, _MOST_GAIN)
+        gains = (
+            better
+            if turn in (1, _ROUNDS - 1)
+            else (gains + _RELAXATION * (better - gains)).clip(0, _MOST_GAIN)
+        )
     gains[~seen] = 1
     _keep_live(segment, lines, gains, variances > _LIT * subspace.noise)
     pivots = np.median(means[seen][:: max(seen.sum() // _PIVOT_COLUMNS, 1)], 0)
     means[~seen] = pivots
     offsets, is_sound = _offsets_outside(means - pivots, gains, subspace)
-    offsets += gains * _offsets_within(segment, lines, gains, offsets + pivots * (1 - gains), is_sound, subspace)
+    offsets += gains * _offsets_within(
+        segment, lines, gains, offsets + pivots * (1 - gains), is_sound, subspace
+    )
     grid, by_band = segment.grid, np.ascontiguousarray([gains.T - 1, offsets.T * seen], np.float64)
-    pattern = Pattern(by_band[0], by_band[1] * grid.step, (pivots[:, None].astype(np.float64) + grid.offset) * grid.step)
+    pattern = Pattern(
+        by_band[0], by_band[1] * grid.step, (pivots[:, None].astype(np.float64) + grid.offset) * grid.step
+    )
     _refit_defects(segment, pattern, survey, usable)
     spreads = np.sqrt(np.square(subspace.directions) @ subspace.variances + subspace.noise)
-    return Estimate(pattern, np.sqrt(subspace.noise, dtype=np.float64) * grid.step, spreads * grid.step, len(lines))
+    return Estimate(
+        pattern, np.sqrt(subspace.noise, dtype=np.float64) * grid.step, spreads * grid.step, len(lines)
+    )
 
 
 def _saturation(segment: Segment, pixels: np.ndarray) -> float:
@@ -113,7 +123,7 @@ def _saturation(segment: Segment, pixels: np.ndarray) -> float:
 def _moments(
     segment: Segment, lines: np.ndarray, start: int, subspace: _Subspace
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For some columns: each element's mean, its slopes (column, instrument, band), and how many pixels count.
+    """For some columns: each element's mean, its slopes (column, instrument, band), and the pixels counted.
 
     The instruments are a column's first components, made uncorrelated and of variance 1.
     """
@@ -127,7 +137,9 @@ def _moments(
     scores = scores - (shares * scores).sum(2, keepdims=True)
     gram = ((shares * scores) @ scores.transpose(0, 2, 1)).astype(np.float64)
     ridge = 1e-6 * gram.trace(0, 1, 2)[:, None, None] + 1
-    instruments = np.linalg.inv(np.linalg.cholesky(gram + ridge * np.eye(len(gram[0])))).astype(np.float32) @ scores
+    instruments = (
+        np.linalg.inv(np.linalg.cholesky(gram + ridge * np.eye(len(gram[0])))).astype(np.float32) @ scores
+    )
     moments = np.concatenate([shares, shares * instruments], 1) @ by_column
     return moments[:, 0], moments[:, 1:], counts
 
@@ -153,7 +165,7 @@ def _gains(
 
 
 def _keep_live(segment: Segment, lines: np.ndarray, gains: np.ndarray, is_lit: np.ndarray) -> None:
-    """An element that follows the light poorly is dim only if it also varies far less than its neighbours.
+    """An element that follows the light poorly is dim only if it varies far less than its neighbours.
 
     That can only be told where the light varies far more than the noise.
     """
@@ -166,7 +178,9 @@ def _keep_live(segment: Segment, lines: np.ndarray, gains: np.ndarray, is_lit: n
         gains[dim] = np.where(is_dim, gains[dim], 1)
 
 
-def _offsets_outside(means: np.ndarray, gains: np.ndarray, subspace: _Subspace) -> tuple[np.ndarray, np.ndarray]:
+def _offsets_outside(
+    means: np.ndarray, gains: np.ndarray, subspace: _Subspace
+) -> tuple[np.ndarray, np.ndarray]:
     """What the means hold outside the subspace, and which elements are neither dim nor far out."""
     levels = means / gains.clip(DIMMEST)
     spikes = np.abs(np.diff(levels, 2, 1, prepend=levels[:, 1:2], append=levels[:, -2:-1]))
@@ -175,8 +189,12 @@ def _offsets_outside(means: np.ndarray, gains: np.ndarray, subspace: _Subspace) 
     # Such an element takes the level of its band in the columns beside, moved as the bands beside it are.
     beside = _around(columns, len(levels))[:, :, None]
     usual = np.median(levels[beside, np.c_[bands, _around(bands, levels.shape[1])][:, None]], 1)
-    usual = usual[:, 0] + np.median(levels[columns[:, None], _around(bands, levels.shape[1])] - usual[:, 1:], 1)
-    is_far = (gains[columns, bands] < DIMMEST) | (np.abs(levels[columns, bands] - usual) > _OUTLYING * left.mean())
+    usual = usual[:, 0] + np.median(
+        levels[columns[:, None], _around(bands, levels.shape[1])] - usual[:, 1:], 1
+    )
+    is_far = (gains[columns, bands] < DIMMEST) | (
+        np.abs(levels[columns, bands] - usual) > _OUTLYING * left.mean()
+    )
     is_sound, far = np.ones(levels.shape, bool), (columns[is_far], bands[is_far])
     levels[far], is_sound[far] = usual[is_far], False
     return means - gains * subspace.part_of(levels), is_sound
@@ -208,7 +226,7 @@ def _offsets_within(
         scores[own] = pixels.transpose(1, 0, 2) @ by_column - offsets[own, None] @ by_column
         counted[own] = whole.T & (gains[own] >= DIMMEST).all(1)[:, None]
         if not is_sound[own].all():
-            counted[own] &= pixels.max(2).T < _saturation(segment, pixels)
+            counted[own] &= _saturation(segment, pixels) > pixels.max(2).T
     steps, counted = np.diff(scores, axis=0), counted[1:] & counted[:-1]
     noise = np.float32(2 * subspace.noise.mean())
     scales = 1 / (np.abs(steps[:, :: len(lines) // 8 + 1]).mean((0, 1)) ** 2 + noise) / len(directions.T)
@@ -222,7 +240,9 @@ def _offsets_within(
     centres, variances = centres[:, 0].astype(np.float64), np.square(centres[:, 0]).mean(0, np.float64) + 1e-6
     priors = np.maximum(variances - np.minimum(doubts, 2 * variances).mean(0), _LEAST_PATTERN * variances) / 2
     stripes = np.empty((len(gains), len(priors)))
-    integrate_steps(centres, counted.any(1)[:, None] / (doubts + 1e-6), 1 / priors, stripes, np.empty_like(stripes))
+    integrate_steps(
+        centres, counted.any(1)[:, None] / (doubts + 1e-6), 1 / priors, stripes, np.empty_like(stripes)
+    )
     return np.asarray(stripes.astype(np.float32) @ directions.T)
 
 
@@ -238,10 +258,18 @@ def _refit_defects(segment: Segment, pattern: Pattern, survey: np.ndarray, whole
     counted = whole[:, which] & (counts < _saturation(segment, counts))
     correction.apply(pixels.reshape(-1, segment.bands), np.tile(own, len(pixels)))
     light = pixels[:, which, bands] + (grid.offset - pattern.pivots[bands, 0] / grid.step)
-    shares, before = counted / np.maximum(counted.sum(0), 1), (pattern.changes[bands, columns] > DIMMEST - 1) * 1.0
+    shares, before = (
+        counted / np.maximum(counted.sum(0), 1),
+        (pattern.changes[bands, columns] > DIMMEST - 1) * 1.0,
+    )
     mean, level = (shares * light).sum(0), (shares * counts).sum(0)
     change = counted * (light - mean)
-    gains = (((change * counts).sum(0) + _DEFECT_DOUBT * before) / (np.square(change).sum(0) + _DEFECT_DOUBT)).clip(0, 2)
+    gains = (
+        ((change * counts).sum(0) + _DEFECT_DOUBT * before) / (np.square(change).sum(0) + _DEFECT_DOUBT)
+    ).clip(0, 2)
     offsets = (level - gains * mean + grid.offset) * grid.step - pattern.pivots[bands, 0]
     seen = counted.any(0)
-    pattern.changes[bands[seen], columns[seen]], pattern.offsets[bands[seen], columns[seen]] = gains[seen] - 1, offsets[seen]
+    pattern.changes[bands[seen], columns[seen]], pattern.offsets[bands[seen], columns[seen]] = (
+        gains[seen] - 1,
+        offsets[seen],
+    )

@@ -23,6 +23,7 @@ from .targets import DistortionTarget, RateTarget, Target
 RATE_WINDOW = (0.982, 1.0)  # of the budget
 SNR_WINDOW = (10**-0.012, 1.0)  # of the error allowed. A tally is within 0.04 dB of the truth.
 _END_BYTES = 60  # of the packet that may end a live scene, with its place in the index
+_HEADER_SLACK = 64  # bytes by which the header may grow with the rate, and with the layers below it
 _SLACK = 0.02  # of a segment's share, that later segments can make up for
 _LADDER = 2.0 ** np.array([0, 0.7, 1.5, 2.5, 4, 6, 9])  # of a segment's own step, at which it is estimated
 _MOST_EXTRAPOLATED = 4  # of the logarithm of a value
@@ -43,8 +44,7 @@ def bytes_for(header: Header, lines: int) -> int:
 
 
 def refusal(header: Header, lines: int, smallest: float) -> OptionError:
-    # The header holds the rate, in a number of bytes that varies a little.
-    rate = 8 * (smallest + 8) / (lines * header.shape[1] * header.shape[2])
+    rate = 8 * (smallest + _HEADER_SLACK) / (lines * header.shape[1] * header.shape[2])
     digits = 2 - math.floor(math.log10(rate))
     return OptionError(
         f"a rate of {header.fidelity.value:g} gives this cube {bytes_for(header, lines):,} bytes, and its "

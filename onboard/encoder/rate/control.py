@@ -1,12 +1,14 @@
 """Landing a segment on a number of bytes, or on a squared error."""
 
+import math
 from collections.abc import Callable
 
 from ....common.codec.workspace import Workspace
 from ..coded import CodedSegment, overheads
-from ..plan import Plan, refitted, with_true_errors
+from ..plan import Plan, make_plan, with_true_errors
 from ..progress import Progress
 from ..strip import StripEncoder
+from ..transform import CachedTransform, ForwardTransform
 from .guess import expected_power
 from .layers import Layering
 from .probe import Probe
@@ -20,6 +22,7 @@ _PLANS = 6
 _TRUSTED_PLANS = 3  # after which the probe is taken to have missed what the segment holds
 _OVERLOOKED = 0.12  # of the error: a basis that misses more than this has overlooked a rare material
 _OVERSHOOT = 1.25  # of a plan's aim, past the miss of the one before
+_STARVED = 2.5  # times finer than was planned, from which more components are better than that step
 _LEAST_LEFT = 0.1  # of a target, that levels are taken to get where the fixed bytes leave less
 
 TargetOf = Callable[[float], Target]  # given the summed squares of the segment's samples
@@ -39,21 +42,25 @@ def meet(
     probe: Probe, solution: Solution, target_of: TargetOf, progress: Progress, space: Workspace
 ) -> tuple[CodedSegment | None, Target]:
     """The coding that comes nearest to the target without passing it, if there is one."""
-    best, aim, may_refit = None, 0.0, True
+    best, aim = None, 0.0
+
+    def aim_of(target: Target, transform: ForwardTransform | CachedTransform) -> float:
+        return levels_aim(target, target.fixed(overheads(transform, progress.segment, 2)))
+
+    def solve_again(probe: Probe) -> Solution:
+        target = first_target(probe, target_of)
+        return solve(probe, target, aim_of(target, probe.transform), PROBE_TOLERANCE)
+
     for attempt in range(_PLANS):
-        plan = Plan.of(probe, solution, space)
+        probe, solution, plan = make_plan(
+            probe, solution, solve_again, math.inf if attempt else _OVERLOOKED, space
+        )
         target = target_of(plan.observations.power)
-        aim = aim or levels_aim(target, target.fixed(overheads(plan.observations, progress.segment, 2)))
-        if may_refit and (
-            better := refitted(plan, solution.estimate.error[solution.count] * _OVERLOOKED, space)
-        ):
-            probe, solution, may_refit = better, solve(better, target, aim, PROBE_TOLERANCE), False
-            continue
-        coded, may_refit = _land(plan, target, solution.step, progress), False
-        value = target.of(coded)
-        if value <= target.most and (best is None or value > target.of(best)):
+        aim = aim or aim_of(target, plan.observations)
+        coded, value = _land(plan, target, progress, is_last=attempt + 1 == _PLANS)
+        if coded and value <= target.most and (best is None or value > target.of(best)):
             best = coded
-        if target.least <= value <= target.most:
+        if coded and target.least <= value <= target.most:
             break
         aim *= min(max(ratio_of(target.aim, value), 0.1), 10) ** 1.5 * _OVERSHOOT ** (
             -1 if value > target.most else 1
@@ -67,21 +74,19 @@ def meet(
     return best, target
 
 
-def _land(plan: Plan, target: Target, step: float, progress: Progress) -> CodedSegment:
+def _land(plan: Plan, target: Target, progress: Progress, is_last: bool) -> tuple[CodedSegment | None, float]:
+    """A coding and its value. If the plan has too few components for an error, only what it would leave."""
     estimator, layers = plan.estimator, len(plan.estimator.segment.header.rates) + 1
     aim = levels_aim(target, target.fixed(overheads(plan.observations, progress.segment, max(layers, 2))))
-    solution = solve(estimator, target, aim, _TOLERANCE, step)
-    if (
-        not solution.count
-        and plan.basis.count
-        and isinstance(target, DistortionTarget)
-        and target.curve(solution.estimate)[0] > aim
-    ):
-        solution = Solution(solution.estimate, plan.basis.count)
+    solution = solve(estimator, target, aim, _TOLERANCE, plan.step)
+    is_starved = solution.step * _STARVED < plan.step and plan.basis.count < len(plan.klt.variances)
+    if isinstance(target, DistortionTarget) and is_starved and not is_last:
+        return None, max(target.curve(estimator.at(plan.step))[-1], target.most * _OVERSHOOT)
     exponent = exponent_of(estimator, target, solution)
 
     def code(encoder: StripEncoder, solution: Solution) -> CodedSegment:
         encoder = with_true_errors(encoder, solution)
         return Steering(encoder, target, solution, estimator.finest_step, exponent).run(aim, progress)
 
-    return Layering(estimator, plan.observations, progress).code(lambda: (plan.encoder, solution), code)
+    coded = Layering(estimator, plan.observations, progress).code(lambda: (plan.encoder, solution), code)
+    return coded, target.of(coded)

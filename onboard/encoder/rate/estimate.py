@@ -58,7 +58,7 @@ class Estimator:
         self.observations, self._basis_bits = observations, basis_bits
         self._groups = observations.clear_groups or len(observations.blocks)
         self._stride = min(max(self._groups // _TALLIED_GROUPS, 1), _MOST_STRIDE)
-        own = slice(self._groups)
+        own, self._is_tried = slice(self._groups), False
         self._shares = observations.pixels[own] / (BLOCK * np.array(observations.blocks[own]))
         self._scale = self.pixels / observations.pixels[own].sum()
 
@@ -79,6 +79,12 @@ class Estimator:
     def _tally(self, step: float, count: int, rounding: float) -> np.ndarray:
         totals = np.empty((3, self._groups, count))
         tally(self.observations.values, self._stride, step * self.effort.step_factor, rounding, totals)
+        if self._stride > 1 and not self._is_tried:
+            self._is_tried, sums = True, totals[::2].sum(2) + 1e-30
+            groups = int((sums.sum(1) ** 2 / np.square(sums).sum(1)).min())  # that matter
+            if 2 * groups < self._stride * _TALLIED_GROUPS:
+                self._stride = max(groups // _TALLIED_GROUPS, 1)
+                return self._tally(step, count, rounding)
         totals[1:] *= self._shares[:, None]
         return totals
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from ....common.codec.basis import Quantiser
 from ....common.codec.workspace import workspace
+from ....common.container.packets import Kind
 from ....common.kernels.observations import MAX_RATIO
 from ....common.kernels.quantisers import ROUNDING
 from ..coded import CodedSegment, overheads
-from ..progress import Progress
+from ..progress import Ledger, Progress
 from ..segment import spread
 from ..strip import GroupCoder, StripEncoder
 from ..transform import CachedTransform, ForwardTransform
@@ -41,6 +42,18 @@ def budgets_of(transform: ForwardTransform | CachedTransform, progress: Progress
         room = _allowances(segment.lines.shape, header.rates, progress) - [
             next(ledgers).size(header) for _ in rates
         ]
+        if (
+            progress.lines + len(segment.lines) < header.shape[0]
+        ):  # a short last segment may need more than it brings
+            room -= [
+                Ledger()
+                .after(
+                    {key: size for key, size in fixed.items() if key.kind != Kind.PATTERN and not key.strip},
+                    layer,
+                )
+                .total
+                for layer in range(len(rates))
+            ]
         budgets = _FILL * room.clip(1)
     else:
         whole = PREVIEW_RATE / 8 * segment.present * segment.bands

@@ -32,7 +32,9 @@ class Probe(Estimator):
     def __init__(self, transform: ForwardTransform, space: Workspace) -> None:
         segment, self.transform, self._space = transform.segment, transform, space
         blocks = segment.effort.probe_blocks // (1 if len(segment.strips) > 2 else 2)
-        self._region = Region(transform.filled, segment.spread_blocks(blocks, transform.fold), 0)
+        self._region = Region(
+            transform.filled, segment.spread_blocks(blocks, transform.fold, transform.fit.anomalies), 0
+        )
         super().__init__(
             transform, transform.fit.klt, Observations([self._region], [], 0, space, "probe"), np.zeros(0)
         )

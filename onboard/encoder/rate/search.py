@@ -40,22 +40,48 @@ def solve(
     step: float | None = None,
     most: int | None = None,
 ) -> Solution:
-    """By the secant method, in logarithms. `step` is a first guess, and `most` limits the components."""
+    """`step` is a first guess, and `most` limits the components."""
     if step is None:
         step = (
             target.first_step(estimator.segment, estimator.klt.all_variances, aim)
             / estimator.effort.step_factor
         )
-    sides: dict[bool, tuple[float, Estimate]] = {}  # by whether the step is too fine
+    solution, is_near = _secant(estimator, target, aim, tolerance, step, most, None)
+    if is_near:
+        return solution
+    # Components of about equal strength come into use all at once, so take only as many as it needs.
+    curve = target.curve(solution.estimate)[: solution.count + 1]
+    count = int(np.argmax(curve <= aim)) if target.SIGN > 0 else int(np.abs(curve - aim).argmin())
+    if target.SIGN > 0 and not (curve <= aim).any():
+        return solution
+    if not count:
+        return Solution(solution.estimate, 0)
+    return _secant(estimator, target, aim, tolerance, solution.step, len(solution.estimate.size) - 1, count)[
+        0
+    ]
+
+
+def _secant(
+    estimator: Estimator,
+    target: Target,
+    aim: float,
+    tolerance: float,
+    step: float,
+    most: int | None,
+    count: int | None,
+) -> tuple[Solution, bool]:
+    """In logarithms. Gives whether it came near. If not, it gives the nearest step that is too fine."""
+    sides: dict[bool, tuple[float, Solution]] = {}  # by whether the step is too fine
     exponent = _USUAL_EXPONENT
     for _ in range(_ESTIMATES):
         estimate = estimator.at(step := min(max(step, estimator.finest_step), COARSEST_STEP), most)
-        excess = target.SIGN * math.log(ratio_of(target.curve(estimate)[estimate.count], aim))  # of the step
+        solution = Solution(estimate, estimate.count if count is None else count)
+        excess = target.SIGN * math.log(ratio_of(target.curve(estimate)[solution.count], aim))  # of the step
         if abs(excess) < tolerance:
-            return Solution(estimate, estimate.count)
+            return solution, True
         if before := sides.get(excess < 0):
             exponent = (excess - before[0]) / (math.log(step / before[1].step) or 1)
-        sides[excess < 0] = excess, estimate
+        sides[excess < 0] = excess, solution
         if len(sides) == 2:
             (fine_excess, fine), (coarse_excess, coarse) = sides[True], sides[False]
             if coarse.step < _CLOSED * fine.step:
@@ -66,9 +92,7 @@ def solve(
             break
         else:
             step /= math.exp(min(max(excess / _limited(exponent), -_MOST_CHANGE), _MOST_CHANGE))
-    # Components of about equal strength come into use all at once, so take only some of them.
-    estimate = sides.get(True, sides.get(False, (0, estimate)))[1]
-    return Solution(estimate, int(np.abs(target.curve(estimate)[: estimate.count + 1] - aim).argmin()))
+    return sides.get(True, (0, solution))[1], False
 
 
 def exponent_of(estimator: Estimator, target: Target, solution: Solution) -> float:

@@ -16,6 +16,7 @@ from .targets import Target
 _DRIFT = 1.5  # of the step, beyond which the components no longer suit it
 _FIRST_WAVE = 2  # strips, which show how far off the estimate is
 _CORRECTIONS = 5
+_RETREATS, _RETREAT = 2, 0.9  # further codings, each aimed lower, where no correction got under the target
 _REACH = 0.15  # of the step's logarithm, by which a correction should change a strip at most
 _LEARNT = (0.3, 3)  # of the exponent, within which a correction may change it
 
@@ -64,12 +65,18 @@ class Steering:
                 wave, ratio_of(target.aim - others - self._values.sum(), usual * self._shares[rest].sum())
             )
             done += len(wave)
-        for attempt in range(_CORRECTIONS + 1):
+        best = None
+        for attempt in range(_CORRECTIONS + _RETREATS + 1):
             coded = CodedSegment(self._encoder, [self._coded[at] for at in range(count)], progress)
-            if target.least <= target.of(coded) <= target.most or attempt == _CORRECTIONS:
+            if (value := target.of(coded)) <= target.most and (best is None or value > target.of(best)):
+                best = coded
+            if target.least <= value <= target.most or (attempt >= _CORRECTIONS and best):
                 break
-            self._correct(target.aim - target.of(coded))
-        return coded
+            if attempt < _CORRECTIONS:
+                self._correct(target.aim - value)
+            elif attempt < _CORRECTIONS + _RETREATS:  # a few blocks hold all, and their values jump
+                self._code(order, ratio_of(target.aim, value) * _RETREAT ** (attempt + 1 - _CORRECTIONS))
+        return best or coded
 
     def _correct(self, miss: float) -> None:
         """Code again as few strips as can make up for the miss, those that have drifted least its way."""
