@@ -4,11 +4,13 @@ import json
 import random
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from cubelink.common import CubelinkError
 from cubelink.common.container.packets import Key, Kind, Packet, scan
 from cubelink.ground import Stream
+from cubelink.ground.facts import describe_stream
 
 
 def mutated_body(body, chance):
@@ -34,22 +36,22 @@ def mutated_body(body, chance):
 def mutated(streams, chance):
     packets = list(chance.choice(streams))
     at = chance.randrange(len(packets))
-    key, body, tag = packets[at].key, packets[at].body, packets[at].tag
+    key, body = packets[at].key, packets[at].body
     match chance.randrange(12):
         case 0:
             body = chance.choice([p.body for stream in streams for p in stream if p.key.kind == key.kind])
         case 1:
-            key = Key(chance.randrange(3), chance.choice([0, 1, 2**40]), chance.choice(list(Kind)), key.strip)
+            key = Key(chance.randrange(4), chance.choice([0, 1, 2**40]), chance.choice(list(Kind)), key.strip)
         case _:
             body = mutated_body(body, chance)
-    packets[at] = Packet(key, body, tag)
+    packets[at] = replace(packets[at], key=key, body=body)
     return b"".join(map(bytes, packets))
 
 
 def outcome(data, chance):
     try:
         stream = Stream(data)
-        stream.summary()
+        describe_stream(stream)
         stream.margins()
         lines = slice(200)  # a header may now promise any number
         cube = stream.read(lines=lines, partial=True, preview=chance.random() < 0.2, threads=1)
@@ -61,7 +63,9 @@ def outcome(data, chance):
 
 if __name__ == "__main__":
     paths = sorted(Path(__file__).parent.glob("golden/*/*.clk"))
-    streams = [[Packet(p.key, bytes(p.body), p.tag) for p in scan(path.read_bytes())] for path in paths]
+    streams = [
+        [Packet(p.key, bytes(p.body), p.tag, p.version) for p in scan(path.read_bytes())] for path in paths
+    ]
     outcomes = Counter()
     for seed in range(int(sys.argv[1])):
         print(seed, file=sys.stderr)

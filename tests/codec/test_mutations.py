@@ -14,7 +14,7 @@ def python(*arguments):
 
 
 def test_any_mutation_gives_a_cube_or_a_clean_error():
-    done = python("-W", "error", Path(__file__).with_name("mutate.py"), "5000")
+    done = python("-W", "error", Path(__file__).with_name("mutate.py"), "8000")
     assert done.returncode == 0, done.stderr[-2000:]
     outcomes = json.loads(done.stdout)
     assert outcomes["decoded"] > 200
