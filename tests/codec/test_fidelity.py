@@ -9,17 +9,10 @@ from cubelink.common.container.models import RAW_BANDS
 from cubelink.common.cube.scene import Scene
 from cubelink.common.fidelity import Fidelity
 from cubelink.ground import Stream, decode
+from cubelink.ground.cut import cut_file
 from cubelink.onboard import Settings, encode, encode_packets
-from cubelink.onboard.encoder import layout as encoder
 
-
-def snr_of(cube, rebuilt, valid=True):
-    cube = np.where(valid, cube, 0).astype(float)
-    return 10 * np.log10(np.square(cube).sum() / np.square(cube - np.where(valid, rebuilt, 0)).sum())
-
-
-def rate_of(data, cube):
-    return 8 * len(data) / cube.size
+from .scenes import first_layers, rate_of, snr_of, tiled
 
 
 @pytest.fixture(scope="module")
@@ -30,9 +23,9 @@ def line(pines):
 
 
 @pytest.fixture
-def short_segments(monkeypatch):
-    monkeypatch.setattr(encoder, "STRIP_PIXELS", 16 * 320)
-    monkeypatch.setattr(encoder, "SEGMENT_PIXELS", 8 * 16 * 320)
+def short_segments():
+    with tiled(16 * 320, 8):
+        yield
 
 
 @pytest.mark.parametrize("effort", ["fast", "best"])
@@ -85,11 +78,11 @@ class TestOverSegments:
 
 @pytest.mark.parametrize("options", [{}, {"rate": 0.2}, {"rate": 2}, {"max_error": 16}])
 def test_a_cut_stream_is_nearly_as_good_as_one_made_for_its_size(pines, options):
-    stream = Stream(encode(pines, **options))
-    sizes = np.cumsum(stream.summary().layer_bytes) * 8 / pines.size
+    data = encode(pines, **options)
+    sizes = np.cumsum(Stream(data).summary().layer_bytes) * 8 / pines.size
     assert 0.03 < sizes[0] < 0.07
     for layers in 1, 2:
-        cut = np.concatenate(list(stream.strips(layers=layers)))
+        cut = first_layers(data, layers)
         assert snr_of(pines, cut) > snr_of(pines, decode(encode(pines, rate=sizes[layers - 1]))) - 3
 
 
@@ -100,9 +93,10 @@ def test_rare_bright_pixels_are_not_overlooked(pines):
     assert np.abs(decode(encode(cube, rate=0.5)).astype(int) - cube).max() < 3000
 
 
-def test_sizes_beat_ccsds_123(pines):
+@pytest.mark.parametrize("effort", ["fast", "best"])
+def test_sizes_beat_ccsds_123(pines, effort):
     for bound, peer in (0, 6.479), (4, 3.328), (16, 1.759):
-        assert rate_of(encode(pines, max_error=bound, effort="best"), pines) < peer
+        assert rate_of(encode(pines, max_error=bound, effort=effort), pines) < peer
 
 
 @pytest.mark.parametrize("where", ["border", "band", "scattered"])
@@ -156,3 +150,17 @@ def test_what_cannot_be_coded_is_named(cube, options, error, text):
 def test_a_class_image_is_only_coded_losslessly(cube):
     with pytest.raises(InputError, match="class image"):
         next(encode_packets(Scene(cube, classes=True), Settings(Fidelity.of(max_error=1))))
+
+
+@pytest.mark.parametrize("options", [{}, {"rate": 2}, {"snr": 50}, {"max_error": 2}, {"within_noise": 0.5}])
+def test_layers_end_within_their_rates_and_a_cut_states_its_true_snr(pines, options, tmp_path):
+    rates, cut = (0.05, 0.25, 1), tmp_path / "cut.clk"
+    data = encode(pines, layers=rates, **options)
+    assert len(data) < 1.05 * len(encode(pines, **options))
+    for layers, rate in enumerate(rates, 1):
+        assert cut_file(data, cut, rate, force=True).layers == layers
+        assert (0.3 if "within_noise" in options else 0.85) * rate < rate_of(cut.read_bytes(), pines) <= rate
+        assert Stream(cut.read_bytes()).summary().snr == pytest.approx(
+            reached := snr_of(pines, decode(cut)), abs=0.1
+        )
+    assert options or reached > snr_of(pines, decode(encode(pines, rate=1))) - 1

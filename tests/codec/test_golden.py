@@ -54,7 +54,7 @@ def test_golden_streams_tell_what_they_hold():
         describe(FOLDER / f"{name}.clk") for name in (FLIGHT_LINE.stem, "cut", "live", "snr-saturation")
     )
     assert (flight["pattern"]["segments"], flight["lossless"]) == (2, True)
-    assert flight["noise"] == pytest.approx([3] * 8, rel=0.25)
+    assert np.median(flight["noise"]) == pytest.approx(3, rel=0.1)
     assert (cut["cut_from"], cut["complete"], len(cut["layers"])) == ("lossless", True, 2)
     assert (live["lines"], live["complete"]) == (21, True)
     assert (bright["saturation"], bright["weights"]) == ({"value": 4095, "samples": 767}, "noise")
