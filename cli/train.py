@@ -1,17 +1,19 @@
 """The command `train`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from ..common.errors import InputError, OptionError
 from . import options
 from .batch import files_in
 from .console import progress_bar, say
 
-_JUDGED_WINDOWS = 8
-_JUDGED_BANDS = 2048  # of all those windows together: many bands are slow to code
+if TYPE_CHECKING:
+    from ..workflows.evaluate_model import Verdict
+
+_ROWS = {"max_error": "with a bounded error ", "lossless": "lossless             ", "sampling_rate": "bytes"}
 
 
 def train(
@@ -20,6 +22,13 @@ def train(
     ],
     target: Annotated[Path, Option("--out", metavar="MODEL", help="The file to write, such as mine.clm.")],
     method: Annotated[str, Option(metavar="tipml|pca", help="How U is fitted.")] = "tipml",
+    pattern: Annotated[
+        str,
+        Option(
+            metavar="auto|only|none",
+            help="Keep the detector's gains and offsets if they pay. `only` trains no U, and is quick.",
+        ),
+    ] = "auto",
     sampling_rate: Annotated[
         float | None, Option(metavar="SHARE", help="Train on raw bands, for encoding with this share.")
     ] = None,
@@ -37,39 +46,48 @@ def train(
 
     It ends by comparing the model with the shipped one, on the end of each cube, which it holds out.
     """
-    import numpy as np
-
-    from ..common.base.outputs import check_targets, write_file
-    from ..common.files import CUBE_SUFFIXES, Choice, open_scene, scene_files
-    from ..common.formats.envi import DATA_SUFFIXES
-    from ..ground.training import train as training
-    from ..ground.training.windows import Region, windows
+    from ..common.files import CUBE_SUFFIXES, Choice
+    from ..ground.training.train import TrainingOptions
     from ..workflows.evaluate_model import judge
+    from ..workflows.train_model import train_file
 
-    def region_of(path: Path) -> Region:
-        scene = open_scene(path, nodata, Choice(variable, axes))
-        if scene.classes:
-            raise InputError(f"{path} is a class image: its labels are not samples to learn from")
-        return Region.of(scene)
-
-    course = training.TrainingOptions(method.lower(), sampling_rate, seed)
-    # `train --out *.hdr --force` must not write a model over the first cube.
-    if target.suffix.lower() in (*CUBE_SUFFIXES, *DATA_SUFFIXES):
-        raise OptionError(f"{target} is a cube's name. Name the model {target.with_suffix('.clm')}.")
-    cubes, checks = files_in(sources, CUBE_SUFFIXES), files_in(check or [], CUBE_SUFFIXES)
-    inputs = [file for path in (*cubes, *checks) for file in scene_files(path)]
-    check_targets([target], force=force, inputs=inputs)
-    for path in checks:
-        if any(scene_files(path)[-1].samefile(scene_files(cube)[-1]) for cube in cubes):
-            raise OptionError(f"{path} is trained on, so it cannot be the --check too")
-    seen, held = [region_of(path) for path in cubes], [region_of(path) for path in checks]
-    if not held:
-        seen, held = map(list, zip(*(region.split() for region in seen), strict=True))
-    model = training.train(seen, course, progress_bar)
-    write_file(target, model.packed, force=force, inputs=inputs)
+    model, unseen = train_file(
+        files_in(sources, CUBE_SUFFIXES),
+        files_in(check or [], CUBE_SUFFIXES),
+        target,
+        TrainingOptions(method.lower(), sampling_rate, seed, pattern.lower()),
+        nodata=nodata,
+        choice=Choice(variable, axes),
+        force=force,
+        progress=progress_bar,
+    )
     say(f"{target}: model {model.hash.hex()}, {len(model.packed):,} bytes")
-    bands = max(region.scene.cube.shape[2] for region in held)
-    count = min(max(_JUDGED_BANDS // bands, 1), _JUDGED_WINDOWS)
-    judged = windows(held, count, np.random.default_rng(seed))
-    for line in judge([window.scene for window in judged], target, sampling_rate):
+    if kept := model.pattern:
+        say(f"It holds a pattern of {kept.samples} samples by {kept.bands} bands: {len(kept.body):,} bytes.")
+    for line in describe_verdict(judge(unseen, target, sampling_rate), sampling_rate):
         say(line)
+
+
+def describe_verdict(verdict: "Verdict | None", sampling_rate: float | None) -> Iterator[str]:
+    if verdict is None:
+        yield (
+            "The new model was NOT compared with the shipped one: "
+            "the data held out is too little to tell, or codes without any error."
+        )
+        return
+    gain = verdict.gain
+    if sampling_rate:
+        yield f"At sampling rate {sampling_rate:g} on data held out, against the shipped model:"
+        yield f"  SNR    {gain:+.2f} dB"
+        difference = f"{abs(gain):.2f} dB {'higher' if gain > 0 else 'lower'} SNR"
+    else:
+        yield "Bytes for the same fidelity on data held out, against the shipped model:"
+        difference = f"{abs(gain):.1f}% {'fewer' if gain > 0 else 'more'} bytes"
+    for key, ratio in verdict.ratios.items():
+        yield f"  {_ROWS[key] if isinstance(key, str) else f'at {key:<4g} bits a sample'}  {ratio - 1:+.1%}"
+    if verdict.is_even:
+        yield f"The new model is about as good as the shipped one: {difference}."
+    elif gain > 0:
+        yield f"The new model is better than the shipped one: {difference}."
+    else:
+        yield f"The new model is WORSE than the shipped one: {difference}. Encode without --model."

@@ -1,13 +1,14 @@
 """One model against another, in the real codec."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 
 from ..common.cube.scene import Scene
 from ..common.errors import OptionError
-from ..common.fidelity import Fidelity
+from ..common.fidelity import Fidelity, Mode
 from ..ground import Stream
 from ..onboard import Settings, encode_packets
 
@@ -21,14 +22,21 @@ class Result:
     snr: float
 
 
+def _stream(scene: Scene, settings: Settings) -> Stream:
+    return Stream(b"".join(map(bytes, encode_packets(scene, settings))))
+
+
+def _size(stream: Stream) -> int:
+    return (summary := stream.summary()).size - summary.model_bytes
+
+
 def code(scene: Scene, fidelity: Fidelity, model: Path | None, effort: str = "fast") -> Result | None:
     """None if the scene is too small for a rate, or is left with no error to compare."""
-    settings = Settings(fidelity, effort, model)
     try:
-        summary = Stream(b"".join(map(bytes, encode_packets(scene, settings)))).summary()
+        stream = _stream(scene, Settings(fidelity, effort, model))
     except OptionError:
         return None
-    return None if summary.snr is None else Result(summary.size - summary.model_bytes, summary.snr)
+    return None if (snr := stream.summary().snr) is None else Result(_size(stream), snr)
 
 
 def size_ratios(
@@ -38,56 +46,64 @@ def size_ratios(
     ratios = {}
     for rate in rates:
         ours = code(scene, Fidelity.of(rate), model, effort)
-        low, same, high = (
-            code(scene, Fidelity.of(rate * factor), rival, effort) for factor in (0.8, 1, 1.25)
-        )
-        if ours and low and same and high and low.snr < high.snr:
-            # The rival's result at this rate is moved to our SNR along the slope of its own curve.
+        low, same, high = (code(scene, Fidelity.of(rate * own), rival, effort) for own in (0.8, 1, 1.25))
+        if not (ours and low and same and high and low.snr < high.snr):
+            continue
+        if low.snr <= ours.snr <= high.snr:
+            # The rival's result is moved to our SNR along the slope of its own curve.
             share = (ours.snr - same.snr) / (high.snr - low.snr)
             ratios[rate] = ours.size / (same.size * (high.size / low.size) ** share)
+        elif ours.snr > 0 and (matched := code(scene, Fidelity.of(snr=ours.snr), rival, effort)):
+            ratios[rate] = ours.size / matched.size
     return ratios
 
 
-def judge(scenes: Sequence[Scene], model: Path, sampling_rate: float | None) -> list[str]:
-    """Lines that say how a model fares against the shipped one, the verdict last."""
-    lines = _judge_sampling(scenes, model, sampling_rate) if sampling_rate else _judge_sizes(scenes, model)
-    return lines or [
-        "The new model was NOT compared with the shipped one: "
-        "the data held out is too little to tell, or codes without any error."
-    ]
+def _residual_ratios(scene: Scene, model: Path) -> dict[Mode, float]:
+    """The model's bytes over the shipped one's: lossless, and with a bound of the median band's noise."""
+    lossless = _stream(scene, Settings())
+    noise = median(lossless.quality().noise() or [0])
+    if not noise:
+        return {}
+    bounded = Fidelity.of(max_error=noise if scene.cube.dtype.kind == "f" else math.ceil(noise))
+    return {
+        shipped.header.fidelity.mode: _size(_stream(scene, Settings(shipped.header.fidelity, model=model)))
+        / _size(shipped)
+        for shipped in (lossless, _stream(scene, Settings(bounded)))
+    }
 
 
-def _judge_sizes(scenes: Sequence[Scene], model: Path) -> list[str]:
-    ratios = [size_ratios(scene, model, None) for scene in scenes]
-    by_rate = {rate: fmean(own) for rate in RATES if (own := [of[rate] for of in ratios if rate in of])}
-    if not by_rate:
-        return []
-    saved = 100 * (1 - fmean(by_rate.values()))
-    return [
-        "Bytes for the same SNR on data held out, against the shipped model:",
-        *(f"  at {rate:<4g} bits a sample  {ratio - 1:+.1%}" for rate, ratio in by_rate.items()),
-        _verdict(saved, _EVEN_PERCENT, f"{abs(saved):.1f}% {'fewer' if saved > 0 else 'more'} bytes"),
-    ]
+@dataclass(frozen=True)
+class Verdict:
+    """A model against the shipped one."""
+
+    ratios: dict[float | Mode, float]  # of their bytes: by the rate whose SNR both reach, or by the mode
+    snr_gain: float | None = None  # in dB, which is what counts at a sampling rate
+
+    @property
+    def gain(self) -> float:
+        """In dB, or else in percent of the bytes."""
+        return 100 * (1 - fmean(self.ratios.values())) if self.snr_gain is None else self.snr_gain
+
+    @property
+    def is_even(self) -> bool:
+        return abs(self.gain) < (_EVEN_PERCENT if self.snr_gain is None else _EVEN_DB)
 
 
-def _judge_sampling(scenes: Sequence[Scene], model: Path, sampling_rate: float) -> list[str]:
-    fidelity = Fidelity.of(sampling_rate=sampling_rate)
+def judge(scenes: Sequence[Scene], model: Path, sampling_rate: float | None) -> Verdict | None:
+    """None if the scenes are too little to tell."""
+    if sampling_rate:
+        return _judge_sampling(scenes, model, Fidelity.of(sampling_rate=sampling_rate))
+    found: dict[float | Mode, list[float]] = {key: [] for key in (*RATES, Mode.MAX_ERROR, Mode.LOSSLESS)}
+    for scene in scenes:
+        for key, ratio in [*size_ratios(scene, model, None).items(), *_residual_ratios(scene, model).items()]:
+            found[key].append(ratio)
+    return Verdict(means) if (means := {key: fmean(own) for key, own in found.items() if own}) else None
+
+
+def _judge_sampling(scenes: Sequence[Scene], model: Path, fidelity: Fidelity) -> Verdict | None:
     results = ((code(scene, fidelity, model), code(scene, fidelity, None)) for scene in scenes)
     pairs = [(new, old) for new, old in results if new and old]
     if not pairs:
-        return []
-    gain = fmean(new.snr - old.snr for new, old in pairs)
-    return [
-        f"At sampling rate {sampling_rate:g} on data held out, against the shipped model:",
-        f"  SNR    {gain:+.2f} dB",
-        f"  bytes  {fmean(new.size / old.size for new, old in pairs) - 1:+.1%}",
-        _verdict(gain, _EVEN_DB, f"{abs(gain):.2f} dB {'higher' if gain > 0 else 'lower'} SNR"),
-    ]
-
-
-def _verdict(gain: float, even: float, difference: str) -> str:
-    if abs(gain) < even:
-        return f"The new model is about as good as the shipped one: {difference}."
-    if gain > 0:
-        return f"The new model is better than the shipped one: {difference}."
-    return f"The new model is WORSE than the shipped one: {difference}. Encode without --model."
+        return None
+    ratio = fmean(new.size / old.size for new, old in pairs)
+    return Verdict({fidelity.mode: ratio}, fmean(new.snr - old.snr for new, old in pairs))

@@ -10,12 +10,11 @@ from threadpoolctl import threadpool_limits
 
 from cubelink.common.files import open_scene
 from cubelink.common.kernels.projection import Stages
-from cubelink.ground.training.contexts import fit_model
-from cubelink.ground.training.dataset import component_examples, vectors_of
+from cubelink.ground.training.dataset import Region, component_examples, vectors_of
+from cubelink.ground.training.entropy import fit_model
 from cubelink.ground.training.tipml import tipml
 from cubelink.ground.training.train import DESCENT_ROUNDS
 from cubelink.ground.training.transform import by_energy, dct, dense, descend, principal, separable
-from cubelink.ground.training.windows import Region
 from cubelink.workflows.evaluate_model import RATES, size_ratios
 
 

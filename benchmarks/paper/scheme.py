@@ -11,8 +11,8 @@ from cubelink.common.codec.workspace import Workspace
 from cubelink.common.kernels.observations import Coding
 from cubelink.ground import decode
 from cubelink.ground.compare import compare
-from cubelink.ground.training.contexts import STYLES, fit_model
 from cubelink.ground.training.dataset import vectors_of
+from cubelink.ground.training.entropy import CLASSES, fit_model
 from cubelink.ground.training.tipml import tipml
 from cubelink.ground.training.transform import dense
 from cubelink.onboard import encode
@@ -31,19 +31,19 @@ def scheme_model() -> Model:
 
 
 def scheme_snr(model: Model, kept: int, rate: float) -> float:
-    """At the step that spends the rate. Each band takes its cheapest style, and no header is charged."""
+    """At the step that spends the rate. Each band takes its cheapest class, and no header is charged."""
     observed, space = blocks(TEST) @ model.matrix.T, Workspace()
     groups = [observed[:, first : first + 16].transpose(0, 2, 1) for first in range(0, observed.shape[1], 16)]
     dropped = np.square(observed[..., kept:]).sum()
 
     def code(step: float) -> tuple[float, float]:
-        bits, error = np.zeros((STYLES, len(observed))), dropped
+        bits, error = np.zeros((CLASSES, len(observed))), dropped
         for group in groups:
             coding, lanes = Coding(group.shape[2], kept, False), space.components(len(group))
             lanes[:] = 0
             lanes[: len(group), :256, : coding.blocks] = group
-            for style, own in enumerate(bits):
-                levels = Levels(np.full(len(group), style), model, space)
+            for context_class, own in enumerate(bits):
+                levels = Levels(np.full(len(group), context_class), model, space)
                 levels.quantise(coding, step, lanes)
                 own += levels.bits(coding)
             error += levels.errors[:, 1].sum()

@@ -6,8 +6,7 @@ from cubelink.common.cube.scene import Scene
 from cubelink.common.files import open_scene
 from cubelink.common.sample import sample_path
 from cubelink.ground.compare import Comparison, compare
-from cubelink.ground.training.dataset import band_examples, vectors_of
-from cubelink.ground.training.windows import Region
+from cubelink.ground.training.dataset import Region, band_examples, vectors_of
 
 SAMPLING_RATES = (0.1, 0.2, 0.3, 0.4, 0.5)
 KEPT = [round(256 * rate) for rate in SAMPLING_RATES]

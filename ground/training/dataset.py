@@ -1,18 +1,82 @@
-"""What a model is trained on: groups of blocks, as the encoder would hand them to U."""
+"""What a model is trained on: windows of scenes, and their blocks as the encoder would hand them to U."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
 
 import numpy as np
+from scipy.ndimage import minimum_filter
 
 from ...common.codec.blocks import SIDE
-from .windows import Region, Window, blocks_of, windows
+from ...common.cube.nodata import is_measured
+from ...common.cube.scene import Scene
 
+WINDOW = 128  # lines and samples that are read at a time
 WINDOWS = 12
 PLANES = 9600  # in all groups together, which bounds the time and memory of training
 GROUPS_BY_RATE = {0.1: 10, 0.25: 6, 0.5: 3, 1.0: 2, 2.0: 1}  # in proportion: about equal bits each
 MOST_GROUPS = 44  # of a window
 MOST_BANDS = 512  # that are decorrelated
 RAW_BANDS = 8  # in a group
+_MOST_HELD = 4 * WINDOW  # lines or samples
+_ATTEMPTS = 20  # for each window that is wanted
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """A rectangle of a scene. Nothing is read until a window of it is."""
+
+    scene: Scene
+    lines: range
+    samples: range
+    to_light: Callable[[np.ndarray, range], np.ndarray] | None = None  # from the counts of those samples
+
+    @classmethod
+    def of(cls, scene: Scene) -> "Region":
+        return cls(scene, range(scene.cube.shape[0]), range(scene.cube.shape[1]))
+
+    def split(self, by_lines: bool = False) -> tuple["Region", "Region"]:
+        """Most of it to train on, and the end of its longer side, or of its lines, to hold out."""
+        size = len(self.lines) if by_lines else max(len(self.lines), len(self.samples))
+        cut = size - min(max(size // 4 // SIDE, size >= 2 * SIDE) * SIDE, _MOST_HELD)
+        if size == len(self.lines):
+            return replace(self, lines=self.lines[:cut]), replace(self, lines=self.lines[cut:])
+        return replace(self, samples=self.samples[:cut]), replace(self, samples=self.samples[cut:])
+
+
+class Window:
+    """A part of a region at random, with the corners of the blocks that have no no-data."""
+
+    def __init__(self, region: Region, random: np.random.Generator) -> None:
+        lines, samples = (
+            run[random.integers(max(len(run) - WINDOW, 0) + 1) :][:WINDOW]
+            for run in (region.lines, region.samples)
+        )
+        cube = np.array(region.scene.cube[lines.start : lines.stop, samples.start : samples.stop])
+        self.scene = Scene(cube, nodata=region.scene.nodata)
+        mask = ~is_measured(cube, self.scene.nodata)
+        alive = ~mask.all((0, 1))
+        self.valid = np.asarray(~mask[..., alive].any(2))
+        pixels = cube[self.valid]
+        varies = alive & (pixels != pixels[:1]).any(0)  # the codec spends nothing on the other bands
+        light = region.to_light(np.where(mask, 0, cube), samples) if region.to_light else cube
+        self.samples = np.where(self.valid[..., None], light[..., varies], 0).astype(np.float64)
+        # So that squares stay in range.
+        self.samples /= np.abs(self.samples).max(initial=np.finfo(float).tiny)
+        whole = minimum_filter(self.valid & varies.any(), SIDE, mode="constant", origin=-SIDE // 2)
+        self.corners = np.argwhere(whole)
+
+
+def blocks_of(planes: np.ndarray) -> np.ndarray:
+    """(line, sample, plane, 16, 16): the block at every corner."""
+    return np.lib.stride_tricks.sliding_window_view(planes, (SIDE, SIDE), (0, 1))
+
+
+def windows(regions: Sequence[Region], count: int, random: np.random.Generator) -> Iterator[Window]:
+    """At most `count` that have a block to learn from. The regions take turns."""
+    large = [region for region in regions if min(len(region.lines), len(region.samples)) >= SIDE]
+    turns = islice(cycle(random.permutation(len(large))), _ATTEMPTS * count + len(large))
+    return islice((window for at in turns if len((window := Window(large[at], random)).corners)), count)
 
 
 def _group(window: Window, planes: np.ndarray, random: np.random.Generator, turns: bool) -> np.ndarray:

@@ -1,8 +1,10 @@
 import json
+import re
 
 import numpy as np
 import pytest
 
+from cubelink.cli.train import describe_verdict
 from cubelink.common.container.models import DEFAULT, FOLDER, RAW_BANDS
 from cubelink.common.cube.scene import Scene
 from cubelink.workflows.evaluate_model import judge, size_ratios
@@ -51,9 +53,15 @@ def test_a_model_ties_with_itself(pines):
 
 
 def test_the_verdict_is_plain(pines):
+    def said(scenes, model, sampling_rate):
+        return "\n".join(describe_verdict(judge(scenes, model, sampling_rate), sampling_rate))
+
     scenes = [Scene(pines[:64, :64])]
-    assert "WORSE" in judge(scenes, BANDS, None)[-1]
-    assert "WORSE" in judge(scenes, COMPONENTS, 0.1)[-1]
-    assert "about as good" in judge(scenes, BANDS, 0.2)[-1]
-    assert "NOT compared" in judge([Scene(pines[:16, :16, :1])], BANDS, None)[-1]
-    assert "NOT compared" in judge([], BANDS, 0.2)[-1]
+    assert re.search(
+        r"error +[+-]0.0%\n  lossless +[+-]0.0%\n.* about as good", said(scenes, COMPONENTS, None)
+    )
+    assert "WORSE" in said(scenes, BANDS, None)
+    assert "WORSE" in said(scenes, COMPONENTS, 0.1)
+    assert "about as good" in said(scenes, BANDS, 0.2)
+    assert "NOT compared" in said([Scene(pines[:16, :16, :1] * 0)], BANDS, None)
+    assert "NOT compared" in said([], BANDS, 0.2)

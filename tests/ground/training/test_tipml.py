@@ -6,10 +6,9 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from cubelink.common.cube.scene import Scene
-from cubelink.ground.training.dataset import band_examples, vectors_of
+from cubelink.ground.training.dataset import Region, band_examples, vectors_of
 from cubelink.ground.training.tipml import IMPROVED, PRINTED, theta, tipml
 from cubelink.ground.training.transform import dct, principal
-from cubelink.ground.training.windows import Region
 
 QUICK = replace(IMPROVED, sparsity=32, rounds=25, batch=512)
 

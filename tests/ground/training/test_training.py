@@ -9,13 +9,12 @@ from cubelink.common.codec.model import Model
 from cubelink.common.cube.scene import Scene
 from cubelink.common.errors import InputError, OptionError
 from cubelink.ground import decode
-from cubelink.ground.training import contexts
+from cubelink.ground.training import entropy
 from cubelink.ground.training import train as training
-from cubelink.ground.training.dataset import band_examples, component_examples, vectors_of
+from cubelink.ground.training.dataset import Region, Window, band_examples, component_examples, vectors_of
 from cubelink.ground.training.tipml import IMPROVED
 from cubelink.ground.training.train import TrainingOptions, train
 from cubelink.ground.training.transform import dct, descend, separable
-from cubelink.ground.training.windows import Region, Window
 from cubelink.onboard import encode
 
 EXAMPLES = [component_examples, band_examples]
@@ -77,8 +76,17 @@ def test_cubes_with_nothing_to_learn_from_are_refused(cube, sampling_rate):
         train([region(cube)], TrainingOptions(sampling_rate=sampling_rate))
 
 
-@pytest.mark.parametrize("options", [{"method": "ica"}, {"sampling_rate": 0}, {"sampling_rate": 1.5}])
-def test_a_course_is_checked(options):
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "ica"},
+        {"pattern": "yes"},
+        {"pattern": "only", "sampling_rate": 1},
+        {"sampling_rate": 0},
+        {"sampling_rate": 1.5},
+    ],
+)
+def test_the_options_are_checked(options):
     with pytest.raises(OptionError):
         TrainingOptions(**options)
 
@@ -94,8 +102,8 @@ def test_descent_keeps_u_orthonormal_and_beats_the_dct_on_other_lines(pines):
 
 
 def test_training_is_seeded_reports_progress_and_gives_a_model_that_codes(cube, monkeypatch, tmp_path):
-    monkeypatch.setattr(contexts, "ROUNDS", 1)
-    monkeypatch.setattr(contexts, "TRELLIS_ROUNDS", 1)
+    monkeypatch.setattr(entropy, "ROUNDS", 1)
+    monkeypatch.setattr(entropy, "TRELLIS_ROUNDS", 1)
     monkeypatch.setattr(training, "DESCENT_ROUNDS", 20)
     monkeypatch.setattr(training, "IMITATION_ROUNDS", 20)
     monkeypatch.setattr(training, "tipml", partial(training.tipml, recipe=replace(IMPROVED, rounds=1)))

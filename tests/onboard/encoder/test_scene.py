@@ -20,7 +20,8 @@ def test_a_live_scene_resumes_from_its_state_and_may_end_early(pines, fidelity):
     steady = SceneEncoder(scene, settings, 64)
     for lines in np.split(raw, [64, 128]):
         resumed = SceneEncoder(scene, settings, 64, state)
-        assert (packets := resumed.code(lines)) == steady.code(lines)
+        packets = resumed.code(lines)
+        assert packets == steady.code(lines)
         state, data = resumed.state, data + b"".join(map(bytes, packets))
     data += bytes(*SceneEncoder(scene, settings, 64, state).end())
     assert Stream(data).summary().complete and Stream(data).segment_header(1).pattern == 0
