@@ -77,8 +77,11 @@ class RandomAccess:
         strips = [
             stream.tiling.strip(*divmod(number, stream.tiling.segment_strips)) for number in numbers.tolist()
         ]
-        values = np.empty((len(lines), len(samples), len(bands)), stream.header.dtype)
         pieces = self._pieces(stream, strips, kept)
+        is_chunk = whole_lines and len(lines) < shape[0] and np.array_equal(lines, strips[0].lines)
+        if is_chunk and _is_task():  # Dask never writes to a chunk, so it needs no copy
+            return next(pieces)
+        values = np.empty((len(lines), len(samples), len(bands)), stream.header.dtype)
         for strip, rows, piece in zip(strips, np.split(order, starts[1:]), pieces, strict=True):
             values[_slice_of(rows)] = _take(
                 piece, lines[rows] - strip.lines.start, samples, bands - kept.start
@@ -95,6 +98,7 @@ class RandomAccess:
                 piece = _strips.get(part := (self._id, strip.lines.start, bands))
             if piece is None:
                 piece = stream.read(lines=strip.lines, bands=bands, partial=self._partial, threads=1)
+                piece.flags.writeable = False
                 if piece.nbytes <= CACHE_BYTES:
                     with _lock:
                         _strips[part] = piece
@@ -110,7 +114,11 @@ class RandomAccess:
 
     def _count_threads(self) -> int | None:
         """Dask gives each core a task already."""
-        return self._threads or (None if threading.current_thread() is threading.main_thread() else 1)
+        return self._threads or (1 if _is_task() else None)
+
+
+def _is_task() -> bool:
+    return threading.current_thread() is not threading.main_thread()
 
 
 def _forget(reader: uuid.UUID) -> None:

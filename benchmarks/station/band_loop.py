@@ -1,5 +1,6 @@
-"""Loops in xarray against one full decode, on one thread. Each loop opens the stream afresh."""
+"""Loops in xarray against one full decode, in CPU time on one thread. Each loop opens the stream afresh."""
 
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -35,7 +36,7 @@ def measure(path: Path, rounds: int) -> str:
         "a pixel in chunks": lambda: pixel({}),
     }
     with dask.config.set(num_workers=1):
-        seconds = best_of(rounds, jobs)
+        seconds = best_of(rounds, jobs, time.process_time)
     whole = seconds.pop("whole")
     return f"a full decode {whole:.2f} s; " + ", ".join(
         f"{job} {own / whole:.2f}x" for job, own in seconds.items()
