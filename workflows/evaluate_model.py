@@ -95,8 +95,10 @@ def judge(scenes: Sequence[Scene], model: Path, sampling_rate: float | None) -> 
         return _judge_sampling(scenes, model, Fidelity.of(sampling_rate=sampling_rate))
     found: dict[float | Mode, list[float]] = {key: [] for key in (*RATES, Mode.MAX_ERROR, Mode.LOSSLESS)}
     for scene in scenes:
-        for key, ratio in [*size_ratios(scene, model, None).items(), *_residual_ratios(scene, model).items()]:
-            found[key].append(ratio)
+        for rate, ratio in size_ratios(scene, model, None).items():
+            found[rate].append(ratio)
+        for mode, ratio in _residual_ratios(scene, model).items():
+            found[mode].append(ratio)
     return Verdict(means) if (means := {key: fmean(own) for key, own in found.items() if own}) else None
 
 

@@ -38,10 +38,10 @@ def read_preview(body, shape, scene):
     own = parts(body)
     if scene.version == 1:
         own[2:2] = [b""] * 3
-    preview = named("step nodata range saturated mask sides words", own)
+    preview = named("step nodata range exact mask sides words", own)
     preview.step, preview.mask = struct.unpack("<f", preview.step)[0], read_mask(preview.mask, shape)
     preview.range = np.frombuffer(preview.range, scene.dtype.newbyteorder("<")).tolist() or scene.limits
-    preview.lists = [read_verbatim(own, shape, scene.dtype) for own in (preview.nodata, preview.saturated)]
+    preview.lists = [read_verbatim(own, shape, scene.dtype) for own in (preview.nodata, preview.exact)]
     return preview
 
 
