@@ -3,6 +3,7 @@
 import io
 import random
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,8 +16,7 @@ from cubelink.ground import Stream, decode
 from cubelink.onboard import Settings, encode
 from cubelink.onboard.encoder.scene import SceneEncoder
 
-from .make_golden import FOLDER
-
+FOLDER = Path(__file__).parent / "golden/version-1"
 DATA = (FOLDER / "segments-and-margins.clk").read_bytes()  # 111 lines, in strips of 16
 
 
