@@ -74,8 +74,12 @@ class Basis:
         return math.prod(own.ratio for own in self.layers[layer:])
 
     def coding(self, layer: int, blocks: int) -> Coding:
-        before = self.layers[layer - 1] if layer else Quantiser(0)
-        return Coding(blocks, self.kept, self.trellis and self.coarseness(layer) == 1, *before)
+        return Coding(blocks, *self._codings[layer])
+
+    @cached_property
+    def _codings(self) -> list[tuple[int, bool, int, int, int]]:
+        before = enumerate([Quantiser(0), *self.layers[:-1]])
+        return [(self.kept, self.trellis and self.coarseness(layer) == 1, *own) for layer, own in before]
 
     @cached_property
     def centre(self) -> np.ndarray:

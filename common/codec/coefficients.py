@@ -37,7 +37,13 @@ class Levels:
 
     def quantise(self, coding: Coding, step: float, observations: np.ndarray, thrifty: bool = False) -> None:
         state, model, space = (self.values, self.sides, self.errors), self._model, self._space
-        quantise(coding._replace(trellis=False), step, thrifty and not coding.trellis, observations, *state)
+        quantise(
+            coding._replace(trellis=False) if coding.trellis else coding,
+            step,
+            thrifty and not coding.trellis,
+            observations,
+            *state,
+        )
         for _ in range(_SEARCHES if coding.trellis else 0):
             search_trellis(
                 model.tables, model.contexts, coding, step, observations, *state, space.history, space.choices

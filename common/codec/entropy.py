@@ -26,7 +26,7 @@ class Words:
         self._pieces: list[bytes] = []
 
     def prepend(self, writer: Writer, space: Workspace) -> None:
-        words, ordered = space.array("words", (2, (int(writer.position[0]) + 1) * LANES), np.uint16)
+        words, ordered = space.array("words", (2, (len(writer.steps) + 1) * LANES), np.uint16)
         count = flush(writer, self._states, words, ordered)
         self._pieces.append(ordered[len(ordered) - count :].astype("<u2", copy=False).tobytes())
 

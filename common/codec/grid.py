@@ -86,14 +86,21 @@ class Grid:
 
     def samples(self, strip: np.ndarray, writable: bool, extent: Extent | None = None) -> Samples:
         """The kernels' view of an aligned strip, none of whose strides is negative."""
-        span = sum((size - 1) * stride for size, stride in zip(strip.shape, strip.strides, strict=True))
         native = strip.view(strip.dtype.newbyteorder("="))
-        flat = np.lib.stride_tricks.as_strided(
-            native, (span // strip.itemsize + 1,), (strip.itemsize,), writeable=writable
-        )
+        if native.flags.c_contiguous:
+            flat = native.reshape(-1)
+            flat.flags.writeable = writable
+        else:
+            span = sum((size - 1) * stride for size, stride in zip(strip.shape, strip.strides, strict=True))
+            shape = (span // strip.itemsize + 1,)
+            flat = np.lib.stride_tricks.as_strided(native, shape, (strip.itemsize,), writeable=writable)
         extent = extent or Extent(*limits(strip.dtype))
         low, high = (
-            min(max(np.floor(own / self.step + 0.5) - self.offset, self.low), self.high) for own in extent
+            min(
+                max(math.floor(min(max(own / self.step, -(2**60)), 2**60) + 0.5) - self.offset, self.low),
+                self.high,
+            )
+            for own in extent
         )
         return Samples(
             flat,

@@ -24,15 +24,19 @@ class Workspace:
 
     def __init__(self) -> None:
         self.buffers: dict[str, np.ndarray] = {}
+        self._views: dict[str, tuple[tuple[int, ...], Any, np.ndarray]] = {}
         self.spare = aligned((2, COMPONENT_PITCH, LANES))
         self.history = aligned((2, BLOCK + 1, LANES))
         self.choices = aligned((BLOCK, 5, LANES), np.int32)
 
     def array(self, name: str, shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
+        if (last := self._views.get(name)) is not None and last[:2] == (shape, dtype):
+            return last[2]
         size = math.prod(shape) * np.dtype(dtype).itemsize
         if name not in self.buffers or len(self.buffers[name]) < size:
             self.buffers[name] = aligned((size,), np.uint8)
-        return np.ndarray(shape, dtype, self.buffers[name])
+        self._views[name] = shape, dtype, np.ndarray(shape, dtype, self.buffers[name])
+        return self._views[name][2]
 
     def components(self, count: int, name: str = "components") -> np.ndarray:
         return self.array(name, (whole_panels(count), COMPONENT_PITCH, LANES))

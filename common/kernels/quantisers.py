@@ -30,7 +30,7 @@ _LATER_ROUNDING = 0.44  # above the first level, where that has a rounding of it
 _ROUNDING_SLOPE = 0.05  # for each halving of the share of levels that are not 0
 _WINDOW = 64  # rows over which that share is taken
 _FEWEST_ONES = 6  # in a component of a group, under which they are not worth its zeros and its time
-_FIRST_ROWS = 16
+_FIRST_ROWS = 8
 # A level that is not 0, in the real coder: fixed bits, and those for each octave of rarity and of size.
 _LEVEL_BITS, _RARITY_BITS, _SIZE_BITS = 2.6, 1.0, 1.3
 TRELLIS_BIT_PRICE = 0.067  # squared steps of error that one bit is worth

@@ -14,7 +14,7 @@ from .projection import BLOCK, Stages, project
 from .simd.jit import inline, kernel, part
 from .simd.memory import SPAN, load, store
 from .simd.vectors import LANES, cast, lane_bits, least, magnitude, most, nearest
-from .tiles import Samples, fetch_share, store_tile
+from .tiles import Samples, fetch_share, fetches, store_tile
 
 VALUE_UNIT = 2.0**-5  # of a weak component, in steps
 WEIGHT_UNIT = 2.0**-14
@@ -95,10 +95,11 @@ def rebuild_line(
     """Meanwhile the line's samples are fetched from memory, to be read or written next."""
     floats, pairs, strong, unit = components
     count, own, u = len(inverse.floats), places[line], np.float32(unit)
+    stride, lines = fetches(samples, count)
     for column in range(0, LANES, SPAN):
         at = line * LANES + column
         for panel in range(count):
-            fetch_share(samples, own, column // SPAN * count + panel, LANES // SPAN * count)
+            fetch_share(samples, own, column, panel, stride, lines)
             sums = starts(inverse.floats, panel)
             s = inverse.scales[panel]
             units = u * s[0], u * s[1], u * s[2], u * s[3], u * s[4], u * s[5]

@@ -14,7 +14,6 @@ from .simd.vectors import (
     cast,
     float_bits,
     fma,
-    highest,
     lane_bits,
     least,
     least_pairs,
@@ -24,7 +23,7 @@ from .simd.vectors import (
     total,
     where,
 )
-from .tiles import Samples, bands_in_word, fetch_share, load_tile, value_of
+from .tiles import Samples, bands_in_word, fetch_share, fetches, load_tile, value_of
 
 MENDED_FROM = 4  # bands
 _FINEST_UNIT = 2.0**-17
@@ -156,12 +155,15 @@ def analyse(
     centred: np.ndarray,
     components: np.ndarray,
     missed: np.ndarray,
-) -> tuple[float, float, float]:
+    ranges: np.ndarray,
+) -> float:
     """Fill `components`, and `missed` with each pixel's energy outside them.
 
-    Gives the samples' energy about 0, and their range if they are narrow. An absent pixel is the first one.
+    Gives the samples' energy about 0. If they are narrow, `ranges` (2, lane) gets the least and the most of
+    each block, with the first sample in place of an absent pixel.
     """
     count, mended, powers = len(forward.floats), 0.0, cast(load_span(ZEROS), np.float64)
+    stride, lines = fetches(samples, count + 1)
     limit = np.float32(min(forward.tolerance / _PAIR_ERROR, 2.0**60) ** 2)
     lows, highs = cast(0x7FFF7FFF, np.int32), cast(0x80008000, np.int32)
     for line in range(LANES):
@@ -170,12 +172,13 @@ def analyse(
         mended += _mend(samples, mending, places[line], words)
         ahead = places[min(line + 1, LANES - 1)]  # is fetched from memory meanwhile
         for column in range(0, LANES, SPAN):
+            fetch_share(samples, ahead, column, 0, stride, lines)
             power, energy = _centre(samples, forward, pattern, words, column, centred)
             present, whole = load_span(places, line, column) >= 0, False
             energy, powers = where(present, energy, 0), powers + cast(where(present, power, 0), np.float64)
             most_weak = least(limit / (energy + 1), _LARGEST_WEAK**2)
             for panel in range(count):
-                fetch_share(samples, ahead, column // SPAN * count + panel, LANES // SPAN * count)
+                fetch_share(samples, ahead, column, panel + 1, stride, lines)
                 sums = starts(forward.floats, panel)
                 if whole:
                     sums = multiply_pairs(sums, forward.pairs, panel, 0, words, column, forward.units[panel])
@@ -184,6 +187,6 @@ def analyse(
                 energy -= _settle(sums, present, components, panel, line * LANES + column)
                 whole = is_narrow(samples.flat) and lane_bits(energy > most_weak) == 0
             store(energy, missed, line * LANES + column)
-    low = least(value_of(samples, lows, 0), value_of(samples, lows, 1))
-    high = most(value_of(samples, highs, 0), value_of(samples, highs, 1))
-    return total(powers) + mended, samples.bias - highest(0 - low), samples.bias + highest(high)
+    store(least(value_of(samples, lows, 0), value_of(samples, lows, 1)) + samples.bias, ranges, 0)
+    store(most(value_of(samples, highs, 0), value_of(samples, highs, 1)) + samples.bias, ranges, 1)
+    return total(powers) + mended

@@ -12,6 +12,8 @@ import numpy as np
 from .products import pair
 from .simd.jit import inline, part
 from .simd.memory import (
+    CACHE_LINE,
+    SPAN,
     is_narrow,
     item,
     load,
@@ -122,20 +124,22 @@ def _scattered_lanes(places: np.ndarray) -> int:
 
 
 @inline
-def fetch_share(samples: Samples, places: np.ndarray, turn: int, turns: int) -> None:
-    """Start to fetch one of so many shares of a tile."""
-    flat, start, stop = samples.flat, turn * (1 / turns), (turn + 1) * (1 / turns)
+def fetches(samples: Samples, turns: int) -> tuple[int, int]:
+    """How far apart the cache lines of a lane's 16 pixels lie, and how many to fetch in each of so many turns."""
     if samples.band_stride == 1:
-        for pixel in range(int(start * LANES**2), int(stop * LANES**2)):
-            first = max(item(places, pixel % LANES, pixel // LANES), 0)
-            for band in range(0, samples.bands, 64 // flat.itemsize):
-                prefetch(flat, first + band)
-    else:
-        for band in range(int(start * samples.bands), int(stop * samples.bands)):
-            first = band * samples.band_stride
-            for lane in range(0, LANES, bands_in_word(samples)):
-                prefetch(flat, max(item(places, 0, lane), 0) + first)
-            prefetch(flat, max(item(places, LANES - 1, LANES - 1), 0) + first)
+        stride = CACHE_LINE // samples.flat.itemsize
+        return stride, -(-(LANES * samples.bands // stride + 1) // turns)
+    return samples.band_stride, -(-samples.bands // turns)
+
+
+@inline
+def fetch_share(samples: Samples, places: np.ndarray, lane: int, turn: int, stride: int, count: int) -> None:
+    """Start to fetch a share of a span of lanes. Each turn takes as long, so that no branch is missed."""
+    last = len(samples.flat) - 1
+    for own in range(lane, lane + SPAN):
+        first = max(item(places, 0, own), 0) + turn * count * stride
+        for at in range(count):
+            prefetch(samples.flat, min(first + at * stride, last))
 
 
 @inline

@@ -12,7 +12,7 @@ from ...common.codec.residual import STEP_UNIT
 from ...common.codec.workspace import Workspace
 from ...common.fidelity import Mode
 from .coded import CodedSegment
-from .klt import Klt, one_blas_thread
+from .klt import Klt
 from .plan import code_strips, make_plan, mean_encoder, with_true_errors
 from .progress import Progress
 from .rate.control import PROBE_TOLERANCE
@@ -84,8 +84,7 @@ def _residual(
     encoder: StripEncoder, klt: Klt, errors: np.ndarray, steps: np.ndarray, order: int
 ) -> ResidualPlan:
     segment = encoder.observations.transform.segment
-    with one_blas_thread():
-        prediction = predict(klt, errors, steps, max(segment.pixels, 1), min(order, segment.bands - 1))
+    prediction = predict(klt, errors, steps, max(segment.pixels, 1), min(order, segment.bands - 1))
     if segment.header.fidelity.mode == Mode.WITHIN_NOISE:
         prediction = replace(prediction, steps=np.rint(steps / STEP_UNIT).astype(np.int64))
     return ResidualPlan(prediction, steps)

@@ -10,7 +10,7 @@ from ...common.fidelity import Mode
 from .detector.choice import Detector, choose_detector
 from .detector.correction import Correction
 from .inference import Inference
-from .klt import WATER_LEVEL, Klt, one_blas_thread
+from .klt import WATER_LEVEL, Klt
 from .noise import noise_of, noise_scale_codes, scale_codes_of
 from .rate.guess import expected_step
 from .segment import Segment
@@ -47,22 +47,18 @@ def fit_segment(segment: Segment, index: int | None, model: Model, known: Detect
     if not segment.present:
         zeros = np.zeros(segment.bands)
         return Fit(Klt(zeros, zeros[:0], np.zeros((segment.bands, 0)), zeros[None]), zeros)
-    with one_blas_thread():
-        detector, correction = (index is not None and choose_detector(segment, index, model, known)) or (
-            None,
-            None,
-        )
-        scores = _anomalies(segment)
-        rare = (
-            np.zeros(0, np.int64) if scores is None else np.argpartition(scores, -RARE_PIXELS)[-RARE_PIXELS:]
-        )
-        return Fit(*_fit(segment, correction, rare), detector, correction, scores)
+    detector, correction = (index is not None and choose_detector(segment, index, model, known)) or (
+        None,
+        None,
+    )
+    scores = _anomalies(segment)
+    rare = np.zeros(0, np.int64) if scores is None else np.argpartition(scores, -RARE_PIXELS)[-RARE_PIXELS:]
+    return Fit(*_fit(segment, correction, rare), detector, correction, scores)
 
 
 def refit(segment: Segment, fit: Fit, rare: np.ndarray) -> Fit:
     """With pixels, given by number, that the first sample overlooked."""
-    with one_blas_thread():
-        return Fit(*_fit(segment, fit.correction, rare), fit.detector, fit.correction, fit.anomalies)
+    return Fit(*_fit(segment, fit.correction, rare), fit.detector, fit.correction, fit.anomalies)
 
 
 def _sample_size(segment: Segment) -> int:

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from ...common.kernels.statistics import infer_missing
-from .klt import Klt, one_blas_thread
+from .klt import Klt
 from .segment import Segment, Strip
 
 _SHARED_WORK = 2**14  # pixels times squared missing bands, from which one solve for them all is quicker
@@ -21,8 +21,7 @@ class Inference:
         klt = self._klt
         floor = max(klt.variances[0] * 1e-7, 0.1, klt.rest[0].mean())
         gains = 1 / floor - 1 / (klt.variances + floor)
-        with one_blas_thread():
-            precision = np.eye(len(klt.mean)) / floor - (klt.vectors * gains) @ klt.vectors.T
+        precision = np.eye(len(klt.mean)) / floor - (klt.vectors * gains) @ klt.vectors.T
         return np.asarray(precision / np.outer(klt.scales, klt.scales))
 
     def infer(self, pixels: np.ndarray, patterns: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -36,9 +35,8 @@ class Inference:
             np.bincount(rows, minlength=len(wanted)) * wanted.sum(1) ** 2 >= _SHARED_WORK + 2 * bands**2
         )
         for row in np.flatnonzero(is_shared):
-            with one_blas_thread():
-                own = centred[rows == row]
-                own[:, wanted[row]] = own @ self._weights_for(wanted[row])
+            own = centred[rows == row]
+            own[:, wanted[row]] = own @ self._weights_for(wanted[row])
             centred[rows == row] = own
         if len(others := np.flatnonzero((wanted.any(1) & ~is_shared)[rows])):
             own = centred[others].astype(np.float64)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -16,15 +17,24 @@ from ...common.kernels.observations import MEANS
 WATER_LEVEL = 0.1  # squared steps: about the error of a component that is coded
 REST_LAGS = 16  # bands apart, up to which the covariance outside a KLT of low rank is kept
 _FINEST_MEAN = 32  # parts of a step, to which the mean is rounded in a large scene
-_blas_lock = threading.RLock()
 _blas = cache(ThreadpoolController)
+_blas_lock, _blas_limits = threading.Lock(), list[Any]()
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """BLAS rounds differently on more threads, and would use cores that the caller did not give."""
-    with _blas_lock, _blas().limit(limits=1, user_api="blas"):
+    """BLAS rounds differently on more threads, and would use cores that the caller did not give.
+
+    The limit is the process's, so it holds from the first thread that enters until the last leaves.
+    """
+    with _blas_lock:
+        _blas_limits.append(_blas_limits[0] if _blas_limits else _blas().limit(limits=1, user_api="blas"))
+    try:
         yield
+    finally:
+        with _blas_lock:
+            if (limit := _blas_limits.pop()) and not _blas_limits:
+                limit.restore_original_limits()
 
 
 def strongest_directions(

@@ -44,10 +44,12 @@ def _photon_limit(means: np.ndarray, variances: np.ndarray) -> np.ndarray | floa
     """
     if np.count_nonzero(kept := variances > 0) < _FEWEST_ON_LINE:
         return np.inf
-    terms, line = np.c_[np.ones(len(means)), means - means.mean()], variances + ~kept
+    line, least = variances + ~kept, variances[kept].min() / 2
     for excess in _EXCESSES:
-        line = terms @ np.linalg.lstsq((terms / line[:, None])[kept], (variances / line)[kept])[0]
-        line = np.maximum(line, variances[kept].min() / 2)
+        weights = kept / line**2
+        centred = means - weights @ means / weights.sum()
+        slope = (weights * centred) @ variances / (weights @ centred**2 + 1e-300)
+        line = np.maximum(weights @ variances / weights.sum() + slope * centred, least)
         if np.count_nonzero(kept := (variances > 0) & (variances < excess * line)) < _FEWEST_ON_LINE:
             return np.inf
     is_near = kept & (variances * _EXCESSES[-1] ** 2 > line)

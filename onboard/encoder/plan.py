@@ -152,7 +152,9 @@ def _mismatched(encoder: StripEncoder, solution: Solution) -> set[int]:
     """What is left is clipping and the pattern's gains, so rebuild two groups that stand for all."""
     observations, errors = encoder.observations, solution.estimate.group_errors(solution.count)
     order, layers = np.argsort(errors), range(len(encoder.basis.layers))
-    shares = _CHECKED_AT if len(observations.clear) > 1 else [np.mean(_CHECKED_AT)]
+    header = observations.transform.segment.header
+    is_target = header.fidelity.mode == Mode.SNR
+    shares = _CHECKED_AT if is_target and len(observations.clear) > 1 else [np.mean(_CHECKED_AT)]
     mismatches = np.zeros(len(layers))
     for number in order[np.searchsorted(errors[order].cumsum(), np.multiply(shares, errors.sum()))]:
         index = next(at for at, own in enumerate(observations.clear) if number in own.numbers)
@@ -162,7 +164,6 @@ def _mismatched(encoder: StripEncoder, solution: Solution) -> set[int]:
             coder.account()
             true = [coder.measure(layer).sum() for layer in layers]
             mismatches += (np.array(true) / (coder.tallied().sum(1) + 1e-30) - 1) / len(shares)
-    is_target = observations.transform.segment.header.fidelity.mode == Mode.SNR
     return {
         at
         for at in layers

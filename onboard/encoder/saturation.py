@@ -7,9 +7,8 @@ import numpy as np
 
 from ...common.codec.blocks import SIDE
 from ...common.codec.grid import Extent
-from ...common.codec.marks import survey_strip
 from ...common.codec.verbatim import Verbatim
-from .segment import Segment, Strip
+from .segment import Segment
 
 _LEAST_DEPTH = 8  # bits of a converter
 _FEW = 1e-4  # of a strip's samples, which cost too little to ask whether they pile up
@@ -26,27 +25,38 @@ def is_full_scale(value: float) -> bool:
     return value >= 2**_LEAST_DEPTH - 1 and math.frexp(value + 1)[0] == 0.5 and value < 2**32
 
 
-def set_saturated_apart(segment: Segment, strip: Strip, extent: Extent) -> Range:
-    """`extent` is that of all its valid samples."""
-    given = segment.settings.saturation
-    level = extent.largest if given is None else given
-    if extent.largest < level or (given is None and not is_full_scale(level)):
+def saturation_level(segment: Segment, extent: Extent) -> float | None:
+    """From which samples with this range may be saturated."""
+    if (given := segment.settings.saturation) is None:
+        return extent.largest if is_full_scale(extent.largest) else None
+    return given if extent.largest >= given else None
+
+
+def set_saturated_apart(
+    segment: Segment, index: int, extent: Extent, pixels: np.ndarray | None = None, others: float = -math.inf
+) -> Range:
+    """Of a strip with this range. If only some `pixels` can be saturated, `others` is the rest's most."""
+    if (level := saturation_level(segment, extent)) is None:
         return Range(extent)
-    samples = strip.samples
-    below = math.ceil(level) - 1 if samples.dtype.kind != "f" else math.nextafter(level, -math.inf)
+    strip = segment.strips[index]
+    pixels = np.flatnonzero(~strip.absent) if pixels is None else pixels
+    samples = segment.gather(pixels[None] + index * segment.header.strip_lines * segment.lines.shape[1])
+    marked = samples >= (np.float64(level) if samples.dtype.kind == "f" else math.ceil(level))
+    rest = ~marked
     if strip.nodata:
-        saturated = Verbatim.of_mask(samples, segment.is_valid(samples) & (samples > np.float64(below)))
-        rest = survey_strip(samples, segment.nodata, segment.tame[0], below).extent
-    else:
-        saturated, rest, _ = survey_strip(samples, None, -math.inf, below)
-    if not saturated:
+        marked, rest = np.array([marked, rest]) & segment.is_valid(samples)
+    least = np.array(extent.smallest, samples.dtype)
+    rows, largest = marked.any(1), max(others, float(np.where(rest, samples, least).max(initial=least)))
+    if not (saturated := Verbatim.of(strip.samples, pixels[rows], marked[rows])):
         return Range(extent)
-    is_doubtful = (
-        given is None and saturated.count > _FEW * samples.size and rest and rest.largest == level - 1
-    )
-    if is_doubtful and saturated.count < _PILE * np.count_nonzero(samples == level - 1):
+    is_doubtful = segment.settings.saturation is None and saturated.count > _FEW * strip.samples.size
+    if (
+        is_doubtful
+        and largest == level - 1
+        and saturated.count < _PILE * np.count_nonzero(strip.samples == level - 1)
+    ):
         return Range(extent)
-    return Range(rest or Extent(extent.smallest, extent.smallest), saturated)
+    return Range(Extent(extent.smallest, largest + 0.0), saturated)
 
 
 def saturated_bytes(segment: Segment) -> int:
@@ -55,6 +65,6 @@ def saturated_bytes(segment: Segment) -> int:
     largest = float(pixels.max(initial=0, where=segment.is_valid(pixels)))
     if not (is_full_scale(largest) if given is None else largest >= given):
         return 0
-    extents = [(strip, (strip.survey or segment.survey(strip.samples)).extent) for strip in segment.strips]
-    lists = (set_saturated_apart(segment, strip, extent).saturated for strip, extent in extents if extent)
+    extents = [(strip.survey or segment.survey(strip.samples)).extent for strip in segment.strips]
+    lists = (set_saturated_apart(segment, index, own).saturated for index, own in enumerate(extents) if own)
     return sum(len(own.packed) for own in lists if own)

@@ -24,6 +24,7 @@ from .base import code_with_residual
 from .coded import CodedSegment
 from .detector.choice import Detector
 from .fit import Fit, fit_segment
+from .klt import one_blas_thread
 from .layout import check_scene, header_of
 from .modes import code_segment
 from .progress import Progress
@@ -80,7 +81,7 @@ class SceneEncoder:
 
         lines → pattern and KLT → y = Ux, kept → step and layers → levels → rANS → packets
         """
-        with Workers(self._settings.threads) as workers, workspace() as space:
+        with Workers(self._settings.threads) as workers, workspace() as space, one_blas_thread():
             transform = self._transform(lines, self.progress.segment, self._known, workers)
             if self._is_lossless:
                 return self._packets(code_with_residual(transform, self.progress, space))
@@ -144,7 +145,7 @@ class SceneEncoder:
         if header.fidelity.mode not in (Mode.RATE, Mode.SNR) or header.tiling.segments < 2:
             return
         is_rate, total = header.fidelity.mode == Mode.RATE, bytes_for(header, header.shape[0])
-        with Workers(self._settings.threads) as workers:
+        with Workers(self._settings.threads) as workers, one_blas_thread():
             power = 0 if is_rate else self._guess_power()
             self._shares = shares = survey(header, self.progress, self._transforms(workers, True), power)
             if is_rate and (smallest := self.progress.ledgers[-1].size(header) + shares.floors.sum()) > total:

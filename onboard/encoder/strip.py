@@ -105,8 +105,8 @@ class GroupCoder:
         ]
         self._sides: list[list[bytes]] = [[] for _ in layers]
         self._words = [Words() for _ in layers]
-        self._tallied = np.zeros((len(layers), self._basis.count + 1))  # by component, and then outside them
-        self._pixels = 0.0
+        self._numbers: list[int] = []
+        self._errors: list[list[np.ndarray]] = [[] for _ in layers]  # each group's, of its levels
         self._sums = np.zeros((len(layers), self._transform.segment.bands))
 
     def quantise(self, number: int) -> None:
@@ -150,23 +150,11 @@ class GroupCoder:
         )
 
     def account(self) -> None:
-        """U and the basis are orthonormal, so only rounding and clipping go unseen in the levels' error."""
-        observations, number, last = self._encoder.observations, self._number, self._levels[-1]
-        slots, pixels = BLOCK * observations.blocks[number], observations.pixels[number]
-        unused = observations.values[number, len(last.sides) : observations.count, :BLOCK].reshape(
-            -1, BLOCK * LANES
-        )
-        outside = (
-            observations.missed_by_group[number] + sum(float(own @ own) for own in unused) * pixels / slots
-        )
-        for layer, (levels, tallied) in enumerate(zip(self._levels, self._tallied, strict=True)):
-            count, packing = len(levels.sides), slots * (VALUE_UNIT * self._steps[layer]) ** 2 / 12
-            tallied[:count] += (levels.errors[:, 1] + packing * (levels.sides[:, 0] > 0)) * (pixels / slots)
-            tallied[count:-1] += last.errors[count:, 0] * (pixels / slots)
-            tallied[-1] += outside
+        self._numbers.append(self._number)
+        for layer, levels in enumerate(self._levels):
+            self._errors[layer].append(levels.errors.copy())
             if layer in self._encoder.measured:
                 self._sums[layer] += self.measure(layer)
-        self._pixels += pixels
 
     def measure(self, layer: int) -> np.ndarray:
         """Each band's squared error after a layer, on the grid."""
@@ -193,10 +181,28 @@ class GroupCoder:
         return np.asarray(errors + counts * bool(grid.fine) / 12)
 
     def tallied(self) -> np.ndarray:
-        """(layer, band): the squared errors so far, on the grid."""
-        return np.asarray(
-            self._tallied @ self._encoder.spreads.T + self._pixels * self._encoder.rounding_errors
-        )
+        """(layer, band): the squared errors so far, on the grid.
+
+        U and the basis are orthonormal, so only rounding and clipping go unseen in the levels' errors.
+        """
+        observations, count = self._encoder.observations, self._basis.count
+        tallied, pixels = np.zeros((len(self._levels), count + 1)), observations.pixels[self._numbers]
+        if self._numbers:
+            shares = pixels / (BLOCK * np.take(observations.blocks, self._numbers))  # as holes have no error
+            unused = observations.values[:, count : observations.count, :BLOCK]
+            lost = (
+                [np.vdot(own, own) for own in (unused[number] for number in self._numbers)]
+                if unused.size
+                else 0 * shares
+            )
+            tallied[:, -1] = observations.missed_by_group[self._numbers].sum() + shares @ lost
+            tallied[:, :count] = shares @ np.array(self._errors[-1])[..., 0]
+            for own, by_group, step in zip(tallied, self._errors, self._steps, strict=True):
+                energies, errors = np.transpose(by_group, (2, 0, 1))
+                own[: errors.shape[1]] = (
+                    shares @ errors + pixels @ (errors < energies) * (VALUE_UNIT * step) ** 2 / 12
+                )
+        return np.asarray(tallied @ self._encoder.spreads.T + pixels.sum() * self._encoder.rounding_errors)
 
     def errors(self) -> np.ndarray:
         errors, measured = self.tallied(), list(self._encoder.measured)

@@ -20,7 +20,7 @@ from ...common.kernels.simd.vectors import LANES
 from ...common.kernels.spectral import NO_MENDING, Forward, analyse
 from .fit import Fit
 from .inference import Inference
-from .saturation import set_saturated_apart
+from .saturation import Range, saturation_level, set_saturated_apart
 from .segment import Segment
 
 _TOLERANCE = 0.3  # of a pixel's error, to which it is tallied. Those of most pixels are far more exact.
@@ -72,27 +72,30 @@ class ForwardTransform:
 
     def observe(
         self, region: Region, forward: Forward, stages: Stages, into: "Observations", outlying: float = np.inf
-    ) -> tuple[float, Extent]:
-        """Gives the samples' summed squares, and their range if they are narrow.
+    ) -> float:
+        """Gives the samples' summed squares.
 
         A pixel that the components miss by more than `outlying` is left out: it will travel verbatim.
         """
         groups, correction, grid = region.groups, self.fit.correction, self.segment.grid
-        samples, power, low, high = grid.samples(region.samples, False), 0.0, np.inf, -np.inf
+        if not groups.blocks:
+            return 0.0
+        samples, power = grid.samples(region.samples, False), 0.0
         with workspace() as space:
             scratch = space.for_analysis(samples.bands)
             for group, places in enumerate(groups.places(region.samples)):
                 pattern = correction.of(groups.columns[group]) if correction else NO_PATTERN
                 mending = correction.mending(groups.columns[group]) if correction else NO_MENDING
-                target, missed = into.values[region.first + group], into.missed[region.first + group]
-                own = analyse(samples, places, forward, pattern, mending, *scratch, target, missed)
-                power, low, high = power + own[0], min(low, own[1]), max(high, own[2])
+                target, missed, ranges = (
+                    own[region.first + group] for own in (into.values, into.missed, into.ranges)
+                )
+                power += analyse(samples, places, forward, pattern, mending, *scratch, target, missed, ranges)
                 if has_outliers := missed.max() > outlying:
                     places = np.where((missed > outlying).reshape(places.shape), -1, places)
                 if has_outliers or groups.counts[group] < BLOCK * groups.blocks[group]:
                     fill_holes(places, target[: into.count], space.spare)
                 project(stages, target[: into.count], space.spare)
-        return power * grid.step**2, Extent(low, high)
+        return power * grid.step**2
 
 
 class Observations:
@@ -108,6 +111,7 @@ class Observations:
         self.values = space.array(name, (len(self.blocks), whole_panels(count), COMPONENT_PITCH, LANES))
         # (group, pixel, lane): each pixel's energy outside the components
         self.missed = space.array(f"{name} missed", (len(self.blocks), BLOCK, LANES))
+        self.ranges = np.empty((len(self.blocks), 2, LANES), np.float32)  # of each block's narrow samples
 
     @cached_property
     def missed_by_group(self) -> np.ndarray:
@@ -168,14 +172,30 @@ class CachedTransform(Observations):
     def _observe(self, index: int) -> tuple[float, Exact]:
         segment, region = self.transform.segment, self.clear[index]
         strip, missed = segment.strips[index], self.missed[region.first : region.numbers.stop]
-        power, clear = self.transform.observe(region, self._forward, self._stages, self, self._outlying)
-        _, masked = self.transform.observe(self.masked[index], self._forward, self._stages, self)
-        extent = Extent(min(clear.smallest, masked.smallest), max(clear.largest, masked.largest))
-        extent, outliers = (strip.survey.extent or Extent(0, 0)) if strip.survey else extent, None
+        power, outliers = (
+            self.transform.observe(region, self._forward, self._stages, self, self._outlying),
+            None,
+        )
+        self.transform.observe(self.masked[index], self._forward, self._stages, self)
         if missed.max(initial=0) > self._outlying:
             outliers = np.zeros(strip.samples.shape[:2], bool)
             outliers.ravel()[region.groups.pixels.reshape(missed.shape)[missed > self._outlying]] = True
-        return power, Exact(*set_saturated_apart(segment, strip, extent), outliers, strip.samples)
+        return power, Exact(*self._range(index), outliers, strip.samples)
+
+    def _range(self, index: int) -> Range:
+        """Of a strip. Only the blocks that reach saturation have to be searched for it."""
+        segment, regions = self.transform.segment, (self.clear[index], self.masked[index])
+        if (strip := segment.strips[index]).survey:
+            return set_saturated_apart(segment, index, strip.survey.extent or Extent(0, 0))
+        lows, highs = np.concatenate([self.ranges[own.first : own.numbers.stop] for own in regions]).swapaxes(
+            0, 1
+        )
+        extent = Extent(float(lows.min()), float(highs.max()))
+        if (level := saturation_level(segment, extent)) is None:
+            return Range(extent)
+        blocks = np.concatenate([own.groups.pixels for own in regions]).transpose(0, 3, 1, 2)[highs >= level]
+        others = float(highs.max(initial=-np.inf, where=highs < level))
+        return set_saturated_apart(segment, index, extent, np.sort(blocks[blocks >= 0]), others)
 
     @cached_property
     def missed_by_group(self) -> np.ndarray:

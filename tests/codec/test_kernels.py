@@ -62,8 +62,9 @@ def test_analyse_is_a_product_with_the_centred_pixels(pines, interleave, dtype, 
         Forward.of(vectors, mean, np.ones(41), grid.bias),
     )
     missed = np.empty((256, 16), "f4")
-    power, *extent = analyse(
-        *source, forward, NO_PATTERN, NO_MENDING, *space.for_analysis(41), components, missed
+    ranges = np.empty((2, 16), "f4")
+    power = analyse(
+        *source, forward, NO_PATTERN, NO_MENDING, *space.for_analysis(41), components, missed, ranges
     )
     expected, numbers = (pixels - mean) @ vectors, groups.pixels[0].reshape(256, 16)
     misses = components[:20, :256] - np.where(numbers < 0, 0, expected.T[:, numbers])
@@ -71,7 +72,7 @@ def test_analyse_is_a_product_with_the_centred_pixels(pines, interleave, dtype, 
     centred, kept = (np.square(own).sum() for own in (pixels - mean, expected))
     assert power == pytest.approx(np.square(pixels).sum(), 1e-6)
     assert missed.sum() == pytest.approx(centred - kept, abs=2e-6 * centred)
-    assert extent == [strip.min(), strip.max()] or dtype == "<f4"
+    assert (ranges[0].min(), ranges[1].max()) == (strip.min(), strip.max()) or dtype == "<f4"
 
 
 @pytest.mark.parametrize("name", [DEFAULT, RAW_BANDS])

@@ -13,6 +13,7 @@ from .vectors import I32, LANES, WIDE, Emitter, Vector, primitive
 
 # Vectors side by side in a matrix product: as many as the registers hold. It never changes a result.
 SPAN = 2 if WIDE else 1
+CACHE_LINE = 64  # bytes
 ZEROS = np.zeros(LANES * SPAN, np.float32)
 _HALVES = Vector(types.int16, 2 * LANES)
 
@@ -20,8 +21,8 @@ _HALVES = Vector(types.int16, 2 * LANES)
 def aligned(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
     """Zeros that start on a cache line."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+    raw = np.zeros(size + CACHE_LINE, np.uint8)
+    return raw[-raw.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
 def _load(lanes: int, kinds: Any) -> Any:

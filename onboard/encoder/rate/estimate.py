@@ -14,7 +14,7 @@ LOOKAHEAD = 2  # components that must be of little use before the search for mor
 COARSEST_STEP = 2.0**34  # at which every level is 0
 _FINEST_STEP = 1 / 16  # under which a step adds nothing to whole numbers
 _SIDE_BITS = 16  # of a component in a group
-_TALLIED_GROUPS = 6  # whose worth of rows a tally looks at, at least
+_TALLIED_GROUPS = 4  # whose worth of rows a tally looks at, at least
 _MOST_STRIDE = 15
 
 

@@ -25,6 +25,7 @@ _CUT_BYTES = 40  # of the packet that marks a stream as cut
 _FILL = 0.975  # of its rate, that a layer aims at
 _WORTH_A_PREVIEW = 1.25  # times its size, from which a stream gets one that was not asked for
 _LEAST_PREVIEW = 0.5  # of its rate, that a preview gets beside a pattern and no-data
+_PREVIEW_LOSS = 1.25  # times its least error, which is 1 dB
 _TOLERANCE = 0.12
 _GENEROUS_ROUNDING = 0.46  # for a ratio that is a little too large
 _TRIAL_GROUPS = 4
@@ -129,9 +130,21 @@ class Layering:
             added = min(max(round(share * ratio - rounding), 0), ratio - 1)
             estimate = estimator.at(finer.step * ratio, count, (rounding + added) / ratio)
             fitting = int(np.searchsorted(estimate.size, budget, "right")) - 1
-            own = fitting if self._header.rates and ratio > wanted else min(fitting, estimate.count)
+            own = (
+                fitting
+                if self._header.rates and ratio > wanted
+                else min(fitting, self._useful(estimate, budget))
+            )
             found.append((estimate.error[own], ratio, Quantiser(own, ratio, added), estimate))
         return min(found)[2:]
+
+    def _useful(self, estimate: Estimate, budget: float) -> int:
+        """A preview's components are coded twice, so one that was not asked for has few."""
+        effort = self._estimator.effort
+        if self._header.rates or effort.searches:
+            return estimate.count
+        errors = estimate.error[: max(int(np.searchsorted(estimate.size, budget, "right")), 1)]
+        return int(np.argmax(errors <= _PREVIEW_LOSS * errors.min()))
 
     def _calibrate(self, encoder: StripEncoder, solution: Solution) -> None:
         """Code a few groups, since estimates are only good to some percent."""

@@ -11,7 +11,7 @@ from ....common.kernels.quantisers import ROUNDING
 from ....common.kernels.simd.vectors import LANES
 from ....common.kernels.sparsity import sparsify
 from ....common.kernels.spectral import Forward
-from ..klt import Klt, bits_of_rows, one_blas_thread
+from ..klt import Klt, bits_of_rows
 from ..transform import ForwardTransform, Observations, Region
 from .estimate import LOOKAHEAD, Estimate, Estimator
 
@@ -84,11 +84,8 @@ class Probe(Estimator):
             "turned", (min(effort.class_groups, len(values)), count, *values.shape[2:])
         )
         turned[:] = values[: len(turned), :count]
-        with one_blas_thread():
-            klt, first = self.klt.turned(rotation), turned[:, : len(rotation), :BLOCK]
-            first[:] = (rotation @ first.reshape(len(turned), len(rotation), BLOCK * LANES)).reshape(
-                first.shape
-            )
+        klt, first = self.klt.turned(rotation), turned[:, : len(rotation), :BLOCK]
+        first[:] = (rotation @ first.reshape(len(turned), len(rotation), BLOCK * LANES)).reshape(first.shape)
         rounded = klt.round(_ROUNDED_FOR * step * effort.step_factor, self.pixels, count)
         basis = Basis(
             self.segment.grid, *rounded, (Quantiser(count),), effort.trellis, scale_codes=klt.scale_codes
