@@ -125,7 +125,7 @@ def _scattered_lanes(places: np.ndarray) -> int:
 
 @inline
 def fetches(samples: Samples, turns: int) -> tuple[int, int]:
-    """How far apart the cache lines of a lane's 16 pixels lie, and how many to fetch in each of so many turns."""
+    """How far apart the cache lines of a lane's pixels lie, and how many to fetch in each of the turns."""
     if samples.band_stride == 1:
         stride = CACHE_LINE // samples.flat.itemsize
         return stride, -(-(LANES * samples.bands // stride + 1) // turns)
