@@ -87,26 +87,3 @@ def infer_missing(
             for i in range(count):
                 direction[i] = rest[i] / precision[bands[i], bands[i]] + after / size * direction[i]
             size = after
-
-
-@kernel
-def integrate_steps(
-    steps: np.ndarray, trust: np.ndarray, priors: np.ndarray, values: np.ndarray, ratios: np.ndarray
-) -> None:
-    """The `values` (place, k) with the least of trust * (their difference - step)**2 + prior * value**2.
-
-    That is a tridiagonal system for each k.
-    """
-    last = len(values) - 1
-    for at in range(last + 1):
-        for k in range(len(priors)):
-            before, after = trust[at - 1, k] if at else 0.0, trust[at, k] if at < last else 0.0
-            pivot = priors[k] + after + (before * (1 - ratios[at - 1, k]) if at else 0.0)
-            pull = before * (steps[at - 1, k] + values[at - 1, k]) if at else 0.0
-            ratios[at, k], values[at, k] = (
-                after / pivot,
-                (pull - (after * steps[at, k] if at < last else 0.0)) / pivot,
-            )
-    for at in range(last - 1, -1, -1):
-        for k in range(len(priors)):
-            values[at, k] += ratios[at, k] * values[at + 1, k]

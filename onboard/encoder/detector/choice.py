@@ -16,17 +16,19 @@ from ..rate.guess import PREVIEW_RATE, expected_step
 from ..segment import Segment, spread
 from .correction import Correction
 from .estimate import Estimate, estimate_pattern
-from .survey import SURVEY_LINES, Stripes, read_lines
+from .lines import read_lines
+from .survey import SURVEY_LINES, Stripes
 
 _FEWEST_BANDS = 8
 _FEWEST_LINES = 16  # to estimate a pattern from
 # A pattern pays from this share of the noise or error on: about 0.5 dB, or 0.04 bits a sample.
 _LOSSY_SHARE, _RESIDUAL_SHARE = 0.13, 0.06
 _COST_LINES = 8  # whose noise a new pattern has to outweigh, for its own bytes and errors
+_GLANCE = 0.7  # of the share that pays, under which two lines are enough to say that there is no pattern
 _BETTER = 0.4  # of what the known pattern leaves, that a new one may leave to be worth its bytes
 _LOSSY_LINES, _RESIDUAL_LINES, _SEARCHED_LINES = 64, 128, 512  # that it is estimated from
 _MOST_SHARED_LINES = 2048  # beyond which a finer pattern gains nothing
-_STEP_SHARE = 0.9  # of the observations' step over the root of the lines: the best step for a pattern
+_STEP_SHARE = 1.1  # of the observations' step over the root of the lines: the best step for a pattern
 _NOISE_SHARE = 2.5  # of the estimate's own error, under which a finer step only codes that
 _WORTH_A_STAGE = 2.5  # times the step, from which the preview gets a coarser pattern
 _MOST_OF_A_RATE = 0.45  # that a pattern may take of its layer
@@ -82,8 +84,11 @@ def choose_detector(
         kept = known, Correction(known.patterns[-1], segment.grid, pixels, whole)
         if lines < SURVEY_LINES or (left := _left_by(kept[1], segment, pixels, whole)) < worth:
             return kept
+    needed = worth + _COST_LINES / lines
+    if not known and whole[::2].all() and _survey(segment, pixels[::2], whole[::2])[0] < _GLANCE * needed:
+        return None
     share, variances, mean = _survey(segment, pixels, whole)
-    if min(share, left) >= worth + _COST_LINES / lines and lines >= _FEWEST_LINES:
+    if min(share, left) >= needed and lines >= _FEWEST_LINES:
         count = (
             _SEARCHED_LINES
             if segment.effort.searches
@@ -111,7 +116,9 @@ def _survey(segment: Segment, pixels: np.ndarray, whole: np.ndarray) -> tuple[fl
     lasting, noise = stripes.energies(header.fidelity.mode.has_residual or header.weights == "noise")
     variances = np.append(stripes.variances, np.full(segment.bands - len(stripes.variances), noise))
     if header.fidelity.mode.has_residual:
-        error = noise + np.median(segment.grid.steps(header.fidelity, segment.bands)) ** 2 / 12
+        error = (
+            noise + np.sort(segment.grid.steps(header.fidelity, segment.bands))[segment.bands // 2] ** 2 / 12
+        )
     else:
         level = WATER_LEVEL * expected_step(segment, variances, stripes.mean) ** 2
         error = max(np.minimum(variances, level).mean(), noise)

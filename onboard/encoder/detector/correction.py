@@ -6,34 +6,42 @@ import numpy as np
 
 from ....common.codec.grid import Grid
 from ....common.codec.pattern import Pattern, PatternTiles
+from ....common.kernels.calibration import correct_pixels
 from ....common.kernels.spectral import MENDED_FROM, NO_MENDING, Mending
 
-DIMMEST = 0.5  # gain, under which dividing by it would add more noise than light
+DIMMEST = 0.25  # gain, under which dividing by it would add more noise than light
 _FITTED_PIXELS = 256  # on which defects are regressed
 _RIDGE = 1e-5
+_HOT = 8  # times the usual offset, and 1 over the share of the light, that a hot element's exceeds
+_BRIGHT = 2  # deviations of the light above its pivot, at which a hot element that saturates is a defect
 
 
 class Correction(PatternTiles):
-    """A defect is an element that is dead, dim or hot. Its pixel's other bands stand in for it."""
+    """A defect is dead, very dim, or so hot that it saturates. Its pixel's other bands stand in for it."""
 
     def __init__(self, pattern: Pattern, grid: Grid, survey: np.ndarray, whole: np.ndarray) -> None:
         """`survey` is a few lines on the grid, of which some pixels are `whole`."""
         super().__init__(pattern, grid)
         gains, offsets = pattern.on(grid)
-        self._is_defect = (gains < DIMMEST) | (
-            pattern.offsets > np.abs(pattern.pivots).max() / 2 + self._margin
-        )
-        self._gains = np.where(self._is_defect, 1, 1 / gains.clip(DIMMEST))
-        self._offsets = np.where(self._is_defect, 0, -offsets * self._gains)
+        pixels = survey.reshape(whole.size, -1) if whole.all() else survey[whole]
+        self._is_defect = (gains < DIMMEST) | self._saturates(pixels)
+        self._bands, self._columns = self.defects = _places(self._is_defect)
+        gains[self.defects], offsets[self.defects] = 1, 0
+        self._gains, self._offsets = 1 / gains, -offsets / gains
+        self._mendings: dict[bytes, Mending] = {}
         self._by_column = self._gains.T.copy(), self._offsets.T.copy()
-        self._bands, self._columns = self.defects = np.nonzero(self._is_defect)
         if len(self._bands):
-            self._fit_defects(survey[whole], np.nonzero(whole)[1])
+            self._fit_defects(pixels, np.nonzero(whole)[1])
 
-    @property
-    def _margin(self) -> float:
-        """Offsets that are as large as the light are no defects if they are usual."""
-        return float(8 * np.abs(self._pattern.offsets).mean())
+    def _saturates(self, pixels: np.ndarray) -> np.ndarray:
+        """The hot elements that the light takes to the converter's full scale."""
+        pattern, grid = self._pattern, self._grid
+        is_hot = pattern.offsets > _HOT * np.abs(pattern.offsets).mean() + np.abs(pattern.pivots).max() / _HOT
+        if len(pixels) and len((hot := _places(is_hot))[0]):
+            full = 2 ** np.ceil(np.log2(max((pixels.max(initial=0) + grid.offset) * grid.step, 1) + 1)) - 1
+            reach = _BRIGHT * grid.step * pixels[:, hot[0]].std(0)
+            is_hot[hot] = pattern.pivots[hot[0], 0] + pattern.offsets[hot] + reach > full
+        return np.asarray(is_hot)
 
     def _fit_defects(self, pixels: np.ndarray, columns: np.ndarray) -> None:
         some = slice(None, None, len(pixels) // _FITTED_PIXELS + 1)
@@ -55,15 +63,14 @@ class Correction(PatternTiles):
         self._constants = means[:, -1] - (self._weights * means[:, :-1]).sum(1)
 
     def _linear(self, pixels: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        pixels *= self._by_column[0][columns]
-        pixels += self._by_column[1][columns]
+        correct_pixels(pixels, np.ascontiguousarray(columns, np.int64), *self._by_column)
         return pixels
 
     def apply(self, pixels: np.ndarray, columns: np.ndarray) -> None:
         """To (pixel, band) on the grid, in place."""
         self._linear(pixels, columns)
         if len(self._bands):
-            pixel, defect = np.nonzero(columns[:, None] == self._columns)
+            pixel, defect = _places(columns[:, None] == self._columns)
             sources = pixels[pixel[:, None], self._sources[defect]]
             pixels[pixel, self._bands[defect]] = self._constants[defect] + (
                 sources * self._weights[defect]
@@ -72,14 +79,17 @@ class Correction(PatternTiles):
     @cached_property
     def factors(self) -> np.ndarray:
         """For values less the grid's bias."""
-        return np.array(
-            [self._gains, self._offsets + self._grid.bias * (self._gains.astype(np.float64) - 1)], np.float32
-        )
+        return np.array([self._gains, self._offsets + self._grid.bias * (self._gains - 1)], np.float32)
 
     def mending(self, columns: np.ndarray) -> Mending:
         """For a group with these (column, lane)."""
         if not len(self._bands):
             return NO_MENDING
+        if (mending := self._mendings.get(key := columns.tobytes())) is None:
+            self._mendings[key] = mending = self._mending(columns)
+        return mending
+
+    def _mending(self, columns: np.ndarray) -> Mending:
         column, lane, defect = np.nonzero(columns[..., None] == self._columns)
         sources, weights, bias = self._sources[defect], self._weights[defect], self._grid.bias
         gains, offsets = self.factors[:, sources, self._columns[defect, None]]
@@ -88,3 +98,8 @@ class Correction(PatternTiles):
             np.ascontiguousarray(np.c_[column, lane, self._bands[defect], sources], np.int32),
             np.ascontiguousarray(np.c_[constants, weights * gains], np.float32),
         )
+
+
+def _places(marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As np.nonzero, which is ten times slower on two axes than on one."""
+    return np.divmod(np.flatnonzero(marks), marks.shape[1])
