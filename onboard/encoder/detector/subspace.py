@@ -18,8 +18,9 @@ def components_of(pixels: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np
     """Directions (band, component) and their variances, the strongest first: a Nyström approximation."""
     scores = pixels @ start
     gram = (scores.T @ scores).astype(np.float64)
-    gram.flat[:: len(gram) + 1] += _RIDGE * (gram.diagonal() + 1)
-    factor = np.linalg.inv(np.linalg.cholesky(gram)) @ (scores.T @ pixels)
+    scales = 1 / np.sqrt(gram.diagonal() + 1)
+    values, vectors = np.linalg.eigh(gram * np.outer(scales, scales))  # Cholesky would fail on rounding
+    factor = (vectors / np.sqrt(np.abs(values) + _RIDGE)).T * scales @ (scores.T @ pixels)
     squares, turn = np.linalg.eigh(factor @ factor.T)
     squares = np.maximum(squares[::-1], _RIDGE**2 * squares[-1] + _RIDGE)
     return np.asarray(factor.T @ (turn[:, ::-1] / np.sqrt(squares)), np.float32), squares / len(pixels)
