@@ -8,7 +8,9 @@ from cubelink.ground.export.fields import output_fields
 
 
 def fitted(fields, lines=None, bands=None, nodata=None):
-    header = SimpleNamespace(shape=(50, 9, 3), fields=fields, nodata=nodata, fidelity=Fidelity(), model=b"ab")
+    header = SimpleNamespace(
+        shape=(50, 9, 3), fields=fields, nodata=nodata, fidelity=Fidelity(), model=b"ab", has_mask=False
+    )
     return output_fields(header, Selection.of(header.shape, lines, bands, False))
 
 
