@@ -31,7 +31,7 @@ _MARKS_MISSING = {"_FillValue", "missing_value", "valid_range", "valid_min", "va
 def library() -> Iterator[None]:
     """Hold this around any use of netCDF4, which is not thread-safe."""
     with _LOCK:
-        quieten_hdf5(netCDF4._netCDF4.__file__)
+        quieten_hdf5(netCDF4._netCDF4.__file__)  # type: ignore[attr-defined]
         yield
 
 
