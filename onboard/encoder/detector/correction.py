@@ -76,6 +76,15 @@ class Correction(PatternTiles):
                 sources * self._weights[defect]
             ).sum(1)
 
+    def to_counts(self, light: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """From (pixel, band) on the grid, as the ground will."""
+        gains, offsets = self._forwards
+        return np.asarray(light * gains[columns] + offsets[columns])
+
+    @cached_property
+    def _forwards(self) -> np.ndarray:
+        return self._pattern.on(self._grid).swapaxes(1, 2).copy()
+
     @cached_property
     def factors(self) -> np.ndarray:
         """For values less the grid's bias."""
