@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from .simd.jit import inline, kernel
+from .simd.jit import INLINE_OPTIONS, inline, kernel
 from .simd.lanes import put_words, take_words
 from .simd.memory import gather, item, load, store
 from .simd.vectors import (
@@ -68,7 +68,7 @@ def _by_coder(writing: Callable[..., Any], reading: Callable[..., Any]) -> Any:
     def either(coder: Any, *arguments: Any) -> Any:
         raise TypeError("only a kernel can call this")
 
-    @overload(either, jit_options={"forceinline": True, "_nrt": False})
+    @overload(either, jit_options=INLINE_OPTIONS)
     def choose(coder: Any, *arguments: Any) -> Any:
         chosen = writing if coder.instance_class is Writer else reading
 

@@ -5,6 +5,7 @@ They take Python's operators, lane by lane. A scalar beside a vector is cast to 
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numba
@@ -78,20 +79,22 @@ class Emitter:
 
     def address(self, kinds: Any, values: Any, count: int = 1) -> ir.Value:
         """Of `count` items in a C-contiguous array, given the array and its leading indices."""
-        array = self.context.make_array(kinds[0])(self.context, self.ir, values[0])
-        sizes = cgutils.unpack_tuple(self.ir, array.shape)
+        field = partial(self.context.data_model_manager[kinds[0]].get, self.ir, values[0])
         pairs = zip(values[1:], kinds[1:], strict=True)
         indices = [self.context.cast(self.ir, value, kind, types.intp) for value, kind in pairs]
-        offset = zero = sizes[0].type(0)
-        for size, index in zip(sizes, indices + [zero] * len(sizes), strict=False):
-            offset = self.ir.add(self.ir.mul(offset, size), index)
+        offset = indices[0] if indices else cgutils.intp_t(0)
+        shape = field("shape") if kinds[0].ndim > 1 else None
+        for axis in range(1, kinds[0].ndim):
+            offset = self.ir.mul(offset, self.ir.extract_value(shape, axis))
+            if axis < len(indices):
+                offset = self.ir.add(offset, indices[axis])
         if numba.config.BOUNDSCHECK:
             for end in (offset, self.ir.add(offset, offset.type(count - 1))):
-                with self.ir.if_then(self.ir.icmp_unsigned(">=", end, array.nitems)):
+                with self.ir.if_then(self.ir.icmp_unsigned(">=", end, field("nitems"))):
                     self.context.call_conv.return_user_exc(
                         self.ir, IndexError, ("a vector is out of bounds",)
                     )
-        return self.ir.gep(array.data, [offset], inbounds=True)
+        return self.ir.gep(field("data"), [offset], inbounds=True)
 
 
 def primitive(define: Callable[..., Any], key: Any = None) -> Any:
