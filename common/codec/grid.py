@@ -73,7 +73,10 @@ class Grid:
         """Samples in steps, not rounded."""
         if values.itemsize <= 2:
             return values.astype(np.float32)
-        return np.clip(values * np.float64(1 / self.step) - self.offset, self.low, self.high)
+        is_exact = values.dtype == np.float32 and abs(self.offset) <= REACH and abs(self.exponent) < 100
+        placed = values * (np.float32 if is_exact else np.float64)(1 / self.step)
+        placed -= self.offset
+        return np.clip(placed, self.low, self.high, out=placed)
 
     def steps(self, fidelity: Fidelity, bands: int) -> np.ndarray:
         """Of each band's residual, for its maximum error. Where it is 0, the fine bits are needed too."""

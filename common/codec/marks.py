@@ -15,12 +15,11 @@ from .verbatim import Verbatim
 _SPARSE = 64  # one word of marks in so many, under which they are listed and not unpacked
 
 
-def pack_marks(marked: np.ndarray | None, count: int) -> np.ndarray:
+def pack_marks(marked: np.ndarray) -> np.ndarray:
     """16 to a word. The bits after the last sample are set."""
-    marks = np.zeros(-(-count // LANES), "<u2")
-    if marked is not None:
-        marks.view(np.uint8)[: -(-count // 8)] = np.packbits(marked, axis=None, bitorder="little")
-    marks[-1] |= 0xFFFF << (count - 1) % LANES + 1 & 0xFFFF
+    marks = np.zeros(-(-marked.size // LANES), "<u2")
+    marks.view(np.uint8)[: -(-marked.size // 8)] = np.packbits(marked, axis=None, bitorder="little")
+    marks[-1] |= 0xFFFF << (marked.size - 1) % LANES + 1 & 0xFFFF
     return marks
 
 

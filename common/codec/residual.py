@@ -10,7 +10,7 @@ import numpy as np
 
 from ..base.buffers import Bytes
 from ..container.parts import Record, join_parts, split_parts
-from ..cube.interleave import AXES, as_bits, as_stored, interleave_of
+from ..cube.interleave import AXES, as_bits, as_stored, empty_cube, interleave_of
 from ..errors import check_stream
 from ..kernels.fine import SPARE_BYTES, Lattice, read_fine
 from ..kernels.integers import pack_integers, unpack_integers
@@ -102,12 +102,14 @@ def without_fine_bits(
     mask: np.ndarray | None,
 ) -> np.ndarray:
     """The marks of the samples that have none: those that are verbatim, masked, or in a coarser band."""
-    if not (lists or mask is not None or steps.any()):
-        return pack_marks(None, int(np.prod(shape)))
-    skipped = steps > 0 if mask is None else (steps > 0) | mask[..., None]
+    skipped = empty_cube(shape, np.dtype(bool), interleave)
+    skipped[:] = steps > 0 if steps.any() else False
+    if mask is not None:
+        skipped[mask] = True
     for verbatim in lists:
-        skipped = skipped | verbatim.by_pixel(verbatim.patterns)
-    return pack_marks(np.broadcast_to(skipped, shape).transpose(AXES[interleave]), int(np.prod(shape)))
+        spans = verbatim.by_pixel(np.arange(1, len(verbatim.spans) + 1))
+        skipped[spans > 0] |= verbatim.patterns[spans[spans > 0] - 1]
+    return pack_marks(skipped.transpose(AXES[interleave]))
 
 
 def place_fine_bits(

@@ -37,6 +37,7 @@ _TURNS = range(-3, 6)
 _WORTH_A_TRIAL = 0.002  # of the size
 _OVERLOOKED = 0.3  # of the base's error. The residual makes up for a poor basis, but a preview would show it.
 _NOISE_MARGIN = 0.97  # of the error allowed, that a step aims at
+_SMALL_STEP, _NOISE_TRIALS = 14, 0.95 ** np.arange(8)
 _NOISE_RETREAT, _NOISE_ATTEMPTS = 0.85, 3
 _LAYER_TOLERANCE = 0.015
 
@@ -46,7 +47,7 @@ def code_with_residual(transform: ForwardTransform, progress: Progress, space: W
     is_noise = segment.header.fidelity.mode == Mode.WITHIN_NOISE
     allowed = min(segment.header.fidelity.value, REACH) * transform.fit.noise
     steps = (
-        _steps_within(allowed * _NOISE_MARGIN, segment.grid.fine)
+        _steps_within(allowed * _NOISE_MARGIN, transform.fit.noise, segment.grid.fine)
         if is_noise
         else segment.grid.steps(segment.header.fidelity, segment.bands)
     )
@@ -65,7 +66,7 @@ def code_with_residual(transform: ForwardTransform, progress: Progress, space: W
         if not (is_noise and (over & (base.steps > 0)).any()):
             break
         finer = (
-            _steps_within(_NOISE_RETREAT ** (attempt + 1) * allowed, segment.grid.fine)
+            _steps_within(_NOISE_RETREAT ** (attempt + 1) * allowed, transform.fit.noise, segment.grid.fine)
             if attempt + 1 < _NOISE_ATTEMPTS
             else 0
         )
@@ -73,11 +74,20 @@ def code_with_residual(transform: ForwardTransform, progress: Progress, space: W
     return coded
 
 
-def _steps_within(errors: np.ndarray, fine: int) -> np.ndarray:
-    """With which whole numbers get these RMS errors. 0 is exact, with the fine bits too."""
+def _steps_within(errors: np.ndarray, noise: np.ndarray, fine: int) -> np.ndarray:
+    """With which whole numbers get these RMS errors. 0 is exact, with the fine bits too.
+
+    Under a small step the errors do not fill it evenly, so each is tried on Gaussian prediction errors.
+    """
     squares = np.minimum(errors, REACH) ** 2 - bool(fine) / 12
-    steps = np.where(squares < 0.5, 1 / (1 - squares.clip(0, 0.5)), np.sqrt(12 * squares.clip(0.5) - 2))
-    return np.asarray(np.floor(steps / STEP_UNIT) * STEP_UNIT * (squares > 0))
+    even = np.where(squares < 0.5, 1 / (1 - squares.clip(0, 0.5)), np.sqrt(12 * squares.clip(0.5) - 2))
+    steps = np.maximum(np.floor(even[:, None] * _NOISE_TRIALS / STEP_UNIT) * STEP_UNIT, 1)
+    misses, small = np.arange(4 * _SMALL_STEP), even < _SMALL_STEP
+    chances = np.exp(-0.5 * (misses / (noise[small, None] + 0.3)) ** 2) * np.minimum(misses + 1, 2)
+    tried = np.square(np.rint(np.rint(misses / steps[small, :, None]) * steps[small, :, None]) - misses)
+    fits = np.einsum("btm,bm->bt", tried, chances) <= (squares[small] * chances.sum(1))[:, None]
+    steps[small, 0] = np.where(fits, steps[small], 1).max(1)
+    return np.asarray(steps[:, 0] * (squares > 0))
 
 
 def _residual(

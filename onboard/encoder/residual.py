@@ -37,7 +37,12 @@ _MOST_FEEDBACK = 0.4  # of a band's variance, that the quantiser's error is take
 _WEIGHT_DEVIATIONS = 3  # of its estimate, to which a weight is rounded
 _MOST_WEIGHT_UNIT = 32
 _LAPLACE_SCALE = 0.75  # of the deviation of a prediction's error
-_SEEN_BY_KERNEL = 100  # samples for each that is verbatim or a repeat, from which their errors do not show
+_UNSEEN = 0.01  # share of the samples whose errors do not show in a band's
+_ROW, _FLAT = (
+    32,
+    0.03,
+)  # repeats in a row that tell of a flat area, and the share of pixels that may lie in such
+_MANY_PIXELS = 4096  # among which repeats that are scattered have the errors of the others
 _FINE_BYTES = 7  # of a sample, at most
 
 
@@ -104,23 +109,24 @@ class ResidualWriter:
         may_stray = not grid.is_narrow or (
             nodata is not None and self._extent.smallest <= nodata <= self._extent.largest
         )
-        # The kernel's sum of errors knows nothing of verbatim samples and repeats.
-        unseen = (
-            _SEEN_BY_KERNEL * sum(own.count for own in (exact.verbatim,) if own) > source.size
-            or self._strip.has_partial_pixels
-        )
         mode = self._segment.header.fidelity.mode
-        unseen |= (
-            mode == Mode.WITHIN_NOISE
-            and _SEEN_BY_KERNEL * np.count_nonzero(self._repeats) > self._strip.pixels
-        )
-        self._checks = mode.is_bounded and (may_stray or unseen)
+        self._checks = mode.is_bounded and (may_stray or self._hides_errors(exact.verbatim, mode))
         self._rebuilt = empty_cube(
             source.shape if self._checks else (1, 1, 1), source.dtype, interleave_of(source)
         )
         self._target = grid.samples(self._rebuilt, True, self._extent)
         self._target_places = region.groups.places(self._rebuilt, skipped) if self._checks else self._places
         self._tiles, self._errors = space.tiles(source.shape[2], self._checks), np.zeros(source.shape[2])
+
+    def _hides_errors(self, exact: Verbatim | None, mode: Mode) -> bool:
+        """The kernel's sum knows nothing of verbatim samples, nor of a pixel that is often repeated."""
+        strip, repeats = self._strip, self._repeats.ravel() > 0
+        if strip.has_partial_pixels or (exact and exact.count > _UNSEEN * strip.samples.size):
+            return True
+        if mode != Mode.WITHIN_NOISE or np.count_nonzero(repeats) <= _UNSEEN * strip.pixels:
+            return False
+        rows = np.count_nonzero(repeats[: len(repeats) // _ROW * _ROW].reshape(-1, _ROW).all(1))
+        return bool(strip.pixels < _MANY_PIXELS or rows * _ROW > _FLAT * strip.pixels)
 
     def write(self, group: int, inverse: Inverse, pattern: PatternTile, components: Components) -> None:
         writer, places = self._space.writer(len(self._errors) * BLOCK * MAX_STEPS), self._places[group]
