@@ -1,6 +1,6 @@
 """What each effort spends its time on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +18,16 @@ class Effort:
     indifference: float  # share of the error that the last components must remove for more to be tried
     searches: bool  # for the base and the predictor that make a residual smallest
 
+    def for_rare_materials(self) -> "Effort":
+        """A sample of pixels or of blocks would mislead, so it looks at all of a small scene."""
+        return replace(
+            self,
+            sample_pixels=max(self.sample_pixels, 65536),
+            probe_blocks=max(self.probe_blocks, 256),
+            turn_samples=max(self.turn_samples, 16384),
+            component_share=self.component_share / 4,
+        )
+
 
 EFFORTS = {
     "fast": Effort(
@@ -26,7 +36,7 @@ EFFORTS = {
         class_groups=1,
         turned=24,
         turn_samples=4096,
-        sweeps=3,
+        sweeps=4,
         trellis=False,
         step_factor=1.0,
         bit_price=0.125,

@@ -20,6 +20,10 @@ _RARE_BANDS = 12  # on which a small scene is searched for them
 _RUN = 2  # pixels side by side: a planar cube has to fetch a cache line for each run and band
 # By rate, the share of the usual sample in a small scene, where fitting would take most of the time.
 _SMALL_SHARES = (0.25, 1, 2), (0.4, 1, 2)
+_HEAVY_TAIL = 0.3  # of all anomaly scores, from which the rare pixels rule a scene that is coded finely
+_FINE_RATE = 0.75
+_FEW_BANDS = 64  # up to which the noise is checked against what changes from line to line
+_CHANGES = 1024  # pairs of pixels that this looks at
 _NOISY_PIXELS = 64
 _NOISE_OCTAVES = 3  # of roughness across the bands over the error, for each bit a sample
 _NOISE_PIXELS = 16  # for each band, at least, where the noise sets the fidelity
@@ -47,12 +51,12 @@ def fit_segment(segment: Segment, index: int | None, model: Model, known: Detect
     if not segment.present:
         zeros = np.zeros(segment.bands)
         return Fit(Klt(zeros, zeros[:0], np.zeros((segment.bands, 0)), zeros[None]), zeros)
-    detector, correction = (index is not None and choose_detector(segment, index, model, known)) or (
-        None,
-        None,
-    )
-    scores = _anomalies(segment)
-    rare = np.zeros(0, np.int64) if scores is None else np.argpartition(scores, -RARE_PIXELS)[-RARE_PIXELS:]
+    chosen = None if index is None else choose_detector(segment, index, model, known)
+    (detector, correction), scores, rare = chosen or (None, None), _anomalies(segment), np.zeros(0, np.int64)
+    if scores is not None:
+        rare = np.argpartition(scores, -RARE_PIXELS)[-RARE_PIXELS:]
+        if scores[rare].sum() > _HEAVY_TAIL * scores.sum() and _lossy_rate(segment) > _FINE_RATE:
+            segment.effort = segment.effort.for_rare_materials()
     return Fit(*_fit(segment, correction, rare), detector, correction, scores)
 
 
@@ -67,12 +71,13 @@ def _sample_size(segment: Segment) -> int:
         return max(count, min(_NOISE_PIXELS * segment.bands, _NOISE_PIXELS * _MOST_BANDS))
     if len(segment.strips) > 1 or mode.has_residual or segment.effort.searches:
         return count
-    rate = segment.header.fidelity.value if mode == Mode.RATE else _rate_for_snr(segment)
-    return int(count * np.interp(rate, *_SMALL_SHARES))
+    return int(count * np.interp(_lossy_rate(segment), *_SMALL_SHARES))
 
 
-def _rate_for_snr(segment: Segment) -> float:
-    """Roughly, from how the error allowed compares with what neighbouring bands cannot predict."""
+def _lossy_rate(segment: Segment) -> float:
+    """For an SNR roughly, from how the error allowed compares with the roughness across the bands."""
+    if (fidelity := segment.header.fidelity).mode != Mode.SNR:
+        return fidelity.value * (fidelity.mode == Mode.RATE)
     pixels = segment.gather(segment.spread_pixels(_NOISY_PIXELS, 1))
     pixels = np.where(segment.is_valid(pixels), pixels, 0).astype(np.float64)
     error = np.square(pixels).mean() * 10 ** (-segment.header.fidelity.value / 10)
@@ -98,8 +103,18 @@ def _anomalies(segment: Segment) -> np.ndarray | None:
     values -= values.mean(1, keepdims=True)
     variances, vectors = np.linalg.eigh(values @ values.T)
     white = (vectors / np.sqrt(np.maximum(variances, 1e-6 * variances[-1] + 1e-30))).T @ values
-    scores[present] = np.einsum("bp,bp->p", white, white) + 1
+    scores[present] = np.einsum("bp,bp->p", white, white) * white.shape[1] + 1
     return scores
+
+
+def _changes(segment: Segment) -> np.ndarray:
+    """(pixel, band): differences along the track, which offsets leave alone. Only for few bands."""
+    width = segment.lines.shape[1]
+    upper = segment.spread_pixels(_CHANGES, 1).ravel() if segment.bands <= _FEW_BANDS else np.zeros(0, int)
+    upper = upper[upper < (len(segment.lines) - 1) * width]
+    pairs = segment.gather(np.array([upper, upper + width])).reshape(2, len(upper), segment.bands)
+    pairs = segment.grid.place(pairs[:, segment.is_valid(pairs).all((0, 2))])
+    return np.asarray((pairs[1] - pairs[0])[(pairs[1] != pairs[0]).any(1)])
 
 
 def _fit(segment: Segment, correction: Correction | None, rare: np.ndarray) -> tuple[Klt, np.ndarray, float]:
@@ -119,7 +134,7 @@ def _fit(segment: Segment, correction: Correction | None, rare: np.ndarray) -> t
         ):
             break
         rank = min(2 * rank, segment.bands)
-    noise, weights = noise_of(klt, len(sample.pixels)), segment.settings.weights
+    noise, weights = noise_of(klt, len(sample.pixels), _changes(segment)), segment.settings.weights
     if isinstance(weights, tuple):
         codes: np.ndarray | None = scale_codes_of(1 / np.maximum(weights, _LIGHTEST * max(weights)))
     else:

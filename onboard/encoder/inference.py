@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from ...common.kernels.statistics import infer_missing
+from .detector.correction import Correction
 from .klt import Klt
 from .segment import Segment, Strip
 
@@ -53,7 +54,7 @@ class Inference:
             self._weights = {key: weights}
         return weights
 
-    def fill(self, segment: Segment, strip: Strip, filled: np.ndarray) -> None:
+    def fill(self, segment: Segment, strip: Strip, filled: np.ndarray, correction: Correction | None) -> None:
         """In a copy of a strip, give values to the pixels that lack only some bands."""
         if not (nodata := strip.nodata) or not strip.has_partial_pixels:
             return
@@ -68,5 +69,9 @@ class Inference:
         spans = nodata.by_pixel((patterns & klt.varies).any(1) * np.arange(1, len(patterns) + 1))
         if len(rows := spans[spans > 0] - 1):
             pixels, missing = filled[spans > 0], patterns[rows]
-            likely = self.infer(segment.grid.place(np.where(missing, 0, pixels)), patterns, rows)
+            known, columns = segment.grid.place(np.where(missing, 0, pixels)), np.nonzero(spans)[1]
+            if correction:
+                correction.apply(known := known.astype(np.float32, copy=False), columns)
+            likely = self.infer(known, patterns, rows)
+            likely = correction.to_counts(likely, columns) if correction else likely
             filled[spans > 0] = np.where(missing, segment.as_samples(likely), pixels)

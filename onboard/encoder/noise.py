@@ -15,11 +15,30 @@ _EXCESSES = (3, 2, 1.5, 1.3, 1.2, 1.15)  # over the line, from which a band is l
 _LEAST_RISE = 1.3  # of the line from the darkest band to the brightest, under which it shows no photons
 _FEWEST_ON_LINE = 12  # bands
 _ON_LINE, _NOT_BELOW = 0.4, 0.85  # the share of the bands that lie on the line, and of those not above it
+_FEWEST_CHANGES = 256
+_CALM, _DEVIATION = 0.5, 1.6  # a Gaussian's deviation is 1.48 times this quantile of sizes, and a bound more
+_ROUNDING = 0.4  # steps, under which that quantile says only that a band is smooth or copied
 _QUIETEST = 1 / 64  # of the median noise, that a band is weighted by
 
 
-def noise_of(klt: Klt, pixels: int) -> np.ndarray:
-    """Each band's RMS on the grid, from an unweighted KLT of so many pixels. A constant band has 0."""
+def noise_of(klt: Klt, pixels: int, changes: np.ndarray) -> np.ndarray:
+    """Each band's RMS on the grid, from an unweighted KLT of so many pixels. A constant band has 0.
+
+    Few bands cannot predict all of each other's signal. Then the `changes` from line to line bound the noise.
+    """
+    noise = _regressed(klt, pixels)
+    if len(changes) < _FEWEST_CHANGES:
+        return noise
+    changes, bands = changes.astype(np.float64), changes.shape[1]
+    precision = np.linalg.pinv(changes.T @ changes + 1e-6 * np.eye(bands), _PRECISION, hermitian=True)
+    left = np.abs(changes @ precision) / (precision.diagonal() + 1e-300)
+    bound = (
+        _DEVIATION * np.quantile(left, _CALM, 0) * np.sqrt(len(changes) / max(len(changes) - bands, 1) / 2)
+    )
+    return np.where(bound > _ROUNDING, np.minimum(noise, bound), noise)
+
+
+def _regressed(klt: Klt, pixels: int) -> np.ndarray:
     bands, variances = len(klt.mean), klt.variances
     if len(variances) < bands or pixels < _FEWEST_PIXELS * bands:
         return np.asarray(np.sqrt(klt.outside(min(len(variances), bands // 4, pixels // 4)))) * klt.varies

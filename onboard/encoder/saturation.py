@@ -56,6 +56,8 @@ def set_saturated_apart(
         and saturated.count < _PILE * np.count_nonzero(strip.samples == level - 1)
     ):
         return Range(extent)
+    if samples.dtype.kind != "f" and extent.smallest < level:
+        largest = math.ceil(level) - 1  # a residual codes them clipped, which is dear far from their base
     return Range(Extent(extent.smallest, largest + 0.0), saturated)
 
 

@@ -62,7 +62,7 @@ class ForwardTransform:
             segment.header.strip_lines,
         )
         for index, strip in enumerate(segment.strips):
-            inference.fill(segment, strip, lines[index * height :][:height])
+            inference.fill(segment, strip, lines[index * height :][:height], self.fit.correction)
         lines.flags.writeable = False
         return lines
 

@@ -26,8 +26,8 @@ _FILL = 0.975  # of its rate, that a layer aims at
 _WORTH_A_PREVIEW = 1.25  # times its size, from which a stream gets one that was not asked for
 _LEAST_PREVIEW = 0.5  # of its rate, that a preview gets beside a pattern and no-data
 _PREVIEW_LOSS = 1.25  # times its least error, which is 1 dB
-_TOLERANCE = 0.12
-_GENEROUS_ROUNDING = 0.46  # for a ratio that is a little too large
+_TOLERANCE, _ASKED_TOLERANCE = 0.12, 0.04
+_ROUNDING_SLOPE, _MOST_ROUNDING = 0.6, 0.5  # for each e-fold that a ratio is too large
 _TRIAL_GROUPS = 4
 _STATE_BYTES = 100  # of the coder's final states, which hold no data
 _ATTEMPTS = 4
@@ -123,18 +123,26 @@ class Layering:
         """Of the two ratios nearest to the best step, the one that leaves less error within the budget."""
         estimator = self._estimator
         guess = finer.step * max(finer.size[count] / budget, 1)
-        ideal = solve(estimator, size_target(self._header), budget, _TOLERANCE, guess, count)
+        ideal = solve(
+            estimator,
+            size_target(self._header),
+            budget,
+            _ASKED_TOLERANCE if self._header.rates else _TOLERANCE,
+            guess,
+            count,
+        )
         wanted, found = min(max(ideal.step / finer.step, 1), most), []
         for ratio in {math.floor(wanted), math.ceil(wanted)} if self._header.rates else {round(wanted)}:
-            share = _GENEROUS_ROUNDING if ratio > wanted * (1 + _TOLERANCE / 2) else ROUNDING
+            # Rounding up more often makes up for a ratio that is too large.
+            share = (
+                min(ROUNDING + _ROUNDING_SLOPE * math.log(ratio / wanted), _MOST_ROUNDING)
+                if self._header.rates
+                else ROUNDING
+            )
             added = min(max(round(share * ratio - rounding), 0), ratio - 1)
             estimate = estimator.at(finer.step * ratio, count, (rounding + added) / ratio)
             fitting = int(np.searchsorted(estimate.size, budget, "right")) - 1
-            own = (
-                fitting
-                if self._header.rates and ratio > wanted
-                else min(fitting, self._useful(estimate, budget))
-            )
+            own = min(fitting, self._useful(estimate, budget))
             found.append((estimate.error[own], ratio, Quantiser(own, ratio, added), estimate))
         return min(found)[2:]
 
@@ -142,7 +150,7 @@ class Layering:
         """A preview's components are coded twice, so one that was not asked for has few."""
         effort = self._estimator.effort
         if self._header.rates or effort.searches:
-            return estimate.count
+            return int(estimate.error.argmin()) if self._header.rates else estimate.count
         errors = estimate.error[: max(int(np.searchsorted(estimate.size, budget, "right")), 1)]
         return int(np.argmax(errors <= _PREVIEW_LOSS * errors.min()))
 
