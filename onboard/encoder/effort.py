@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+_BASE_COMPONENT_SHARE = 0.002
+
 
 @dataclass(frozen=True, kw_only=True)
 class Effort:
@@ -17,6 +19,10 @@ class Effort:
     component_share: float  # of the size, that a component must be worth for the time it takes
     indifference: float  # share of the error that the last components must remove for more to be tried
     searches: bool  # for the base and the predictor that make a residual smallest
+
+    def under_a_residual(self) -> "Effort":
+        """Each component of a fine base makes the whole stream larger, by what its quantiser wastes."""
+        return replace(self, component_share=_BASE_COMPONENT_SHARE)
 
     def for_rare_materials(self) -> "Effort":
         """A sample of pixels or of blocks would mislead, so it looks at all of a small scene."""

@@ -19,7 +19,7 @@ RARE_PIXELS = 256
 _RARE_BANDS = 12  # on which a small scene is searched for them
 _RUN = 2  # pixels side by side: a planar cube has to fetch a cache line for each run and band
 # By rate, the share of the usual sample in a small scene, where fitting would take most of the time.
-_SMALL_SHARES = (0.25, 1, 2), (0.4, 1, 2)
+_SMALL_SHARES = (0.25, 0.75, 1.25), (0.4, 0.75, 2.5)
 _HEAVY_TAIL = 0.3  # of all anomaly scores, from which the rare pixels rule a scene that is coded finely
 _FINE_RATE = 0.75
 _FEW_BANDS = 64  # up to which the noise is checked against what changes from line to line

@@ -72,6 +72,8 @@ class Segment:
         self.effort, self.nodata = EFFORTS[settings.effort], fill_of(header.nodata, header.dtype)
         if self.nodata is not None and not np.isfinite(self.nodata):  # which is no data anyway
             self.nodata = None
+        if header.rates and header.fidelity.mode.has_residual:
+            self.effort = self.effort.under_a_residual()
         self.lines = _ready(lines)
         self.bands = lines.shape[2]
         self._mask = self._find_mask(mask)

@@ -14,7 +14,7 @@ from .layers import Layering
 from .probe import Probe
 from .search import Solution, exponent_of, ratio_of, solve
 from .steering import Steering
-from .targets import DistortionTarget, Target
+from .targets import DistortionTarget, RateTarget, Target
 
 PROBE_TOLERANCE = 0.08  # as a logarithm. The components hardly change within it.
 _TOLERANCE = 0.03  # within which steering can start from an exponent
@@ -82,11 +82,24 @@ def _land(plan: Plan, target: Target, progress: Progress, is_last: bool) -> tupl
     is_starved = solution.step * _STARVED < plan.step and plan.basis.count < len(plan.klt.variances)
     if isinstance(target, DistortionTarget) and is_starved and not is_last:
         return None, max(target.curve(estimator.at(plan.step))[-1], target.most * _OVERSHOOT)
-    exponent = exponent_of(estimator, target, solution)
+    exponent, layering = (
+        exponent_of(estimator, target, solution),
+        Layering(estimator, plan.observations, progress),
+    )
+
+    def estimated_aim() -> float:
+        return aim / layering.last_calibration if isinstance(target, RateTarget) else aim
+
+    def last() -> tuple[StripEncoder, Solution]:
+        if estimated_aim() == aim:
+            return plan.encoder, solution
+        return plan.encoder, solve(estimator, target, estimated_aim(), _TOLERANCE / 3, solution.step)
 
     def code(encoder: StripEncoder, solution: Solution) -> CodedSegment:
-        encoder = with_true_errors(encoder, solution)
-        return Steering(encoder, target, solution, estimator.finest_step, exponent).run(aim, progress)
+        steering = Steering(
+            with_true_errors(encoder, solution), target, solution, estimator.finest_step, exponent
+        )
+        return steering.run(estimated_aim(), progress)
 
-    coded = Layering(estimator, plan.observations, progress).code(lambda: (plan.encoder, solution), code)
+    coded = layering.code(last, code)
     return coded, target.of(coded)

@@ -14,6 +14,7 @@ LOOKAHEAD = 2  # components that must be of little use before the search for mor
 COARSEST_STEP = 2.0**34  # at which every level is 0
 _FINEST_STEP = 1 / 16  # under which a step adds nothing to whole numbers
 _SIDE_BITS = 16  # of a component in a group
+_MOST_PIXEL_BITS = 160  # beyond which a component's time is no longer priced higher
 _TALLIED_GROUPS = 4  # whose worth of rows a tally looks at, at least
 _MOST_STRIDE = 15
 
@@ -97,8 +98,9 @@ class Estimator:
         count, klt, effort = len(bits), self.klt, self.effort
         bits += _SIDE_BITS * self._groups * self._scale + self._basis_bits[:count]
         energies, outside, unseen = self._unseen(seen, missed.sum())
+        time = effort.component_share * min(bits.sum(), _MOST_PIXEL_BITS * self.pixels)
         price = effort.bit_price * (step * effort.step_factor) ** 2
-        gains = _running(seen + unseen - errors - price * (bits + effort.component_share * bits.sum()))
+        gains = _running(seen + unseen - errors - price * (bits + time))
         error = plain = outside + _running(energies[::-1])[::-1] + _running(errors)
         if klt.scale_codes is not None:
             later = np.append(klt.variances[count:], klt.rest[0].sum()) + 1e-30

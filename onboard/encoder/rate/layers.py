@@ -22,12 +22,13 @@ from .search import Solution, solve
 from .targets import size_target
 
 _CUT_BYTES = 40  # of the packet that marks a stream as cut
-_FILL = 0.975  # of its rate, that a layer aims at
+_FILL = 0.99  # of its rate, that a layer aims at
 _WORTH_A_PREVIEW = 1.25  # times its size, from which a stream gets one that was not asked for
 _LEAST_PREVIEW = 0.5  # of its rate, that a preview gets beside a pattern and no-data
 _PREVIEW_LOSS = 1.25  # times its least error, which is 1 dB
 _TOLERANCE, _ASKED_TOLERANCE = 0.12, 0.04
 _ROUNDING_SLOPE, _MOST_ROUNDING = 0.6, 0.5  # for each e-fold that a ratio is too large
+_FEW_ROUNDINGS = 8  # ratio up to which both of the nearest roundings are tried
 _TRIAL_GROUPS = 4
 _STATE_BYTES = 100  # of the coder's final states, which hold no data
 _ATTEMPTS = 4
@@ -75,6 +76,7 @@ class Layering:
         self._estimator, self._progress, self._header = estimator, progress, estimator.segment.header
         self._budgets = budgets_of(observations, progress)
         self._calibration = np.ones(len(self._budgets))  # real bytes over estimated ones
+        self.last_calibration = 1.0
 
     @property
     def budgets(self) -> np.ndarray:
@@ -132,19 +134,23 @@ class Layering:
             count,
         )
         wanted, found = min(max(ideal.step / finer.step, 1), most), []
-        for ratio in {math.floor(wanted), math.ceil(wanted)} if self._header.rates else {round(wanted)}:
-            # Rounding up more often makes up for a ratio that is too large.
-            share = (
-                min(ROUNDING + _ROUNDING_SLOPE * math.log(ratio / wanted), _MOST_ROUNDING)
-                if self._header.rates
-                else ROUNDING
-            )
-            added = min(max(round(share * ratio - rounding), 0), ratio - 1)
+        for ratio, added in self._candidates(wanted, rounding):
             estimate = estimator.at(finer.step * ratio, count, (rounding + added) / ratio)
             fitting = int(np.searchsorted(estimate.size, budget, "right")) - 1
             own = min(fitting, self._useful(estimate, budget))
-            found.append((estimate.error[own], ratio, Quantiser(own, ratio, added), estimate))
+            found.append((estimate.error[own], len(found), Quantiser(own, ratio, added), estimate))
         return min(found)[2:]
+
+    def _candidates(self, wanted: float, rounding: float) -> list[tuple[int, int]]:
+        """Ratios with their roundings. Rounding up more often makes up for a ratio that is too large."""
+        found = set()
+        for ratio in {math.floor(wanted), math.ceil(wanted)} if self._header.rates else {round(wanted)}:
+            share = min(ROUNDING + _ROUNDING_SLOPE * math.log(ratio / wanted), _MOST_ROUNDING)
+            added = share * ratio - rounding
+            is_coarse = bool(self._header.rates) and ratio <= _FEW_ROUNDINGS
+            for own in (math.floor(added), math.ceil(added)) if is_coarse else (round(added),):
+                found.add((ratio, min(max(own, 0), ratio - 1)))
+        return sorted(found)
 
     def _useful(self, estimate: Estimate, budget: float) -> int:
         """A preview's components are coded twice, so one that was not asked for has few."""
@@ -169,6 +175,7 @@ class Layering:
             for own, layer in zip(self._estimates, layers, strict=True)
         ]
         ratios = (sizes / expected).clip(0.7, 1.5)
+        self.last_calibration = float(ratios[-1])
         self._calibration = ratios[np.arange(len(self._budgets)).clip(0, len(ratios) - 1)]
 
     def _excess(self, coded: CodedSegment) -> np.ndarray:
