@@ -28,7 +28,7 @@ _GLANCE = 0.7  # of the share that pays, under which two lines are enough to say
 _BETTER = 0.4  # of what the known pattern leaves, that a new one may leave to be worth its bytes
 _LOSSY_LINES, _RESIDUAL_LINES, _SEARCHED_LINES = 64, 128, 512  # that it is estimated from
 _MOST_SHARED_LINES = 2048  # beyond which a finer pattern gains nothing
-_STEP_SHARE = 1.1  # of the observations' step over the root of the lines: the best step for a pattern
+_STEP_SHARE = 1.4  # of the observations' step over the root of the lines: the best step for a pattern
 _NOISE_SHARE = 2.5  # of the estimate's own error, under which a finer step only codes that
 _WORTH_A_STAGE = 2.5  # times the step, from which the preview gets a coarser pattern
 _MOST_OF_A_RATE = 0.45  # that a pattern may take of its layer
@@ -87,7 +87,7 @@ def choose_detector(
     needed = worth + _COST_LINES / lines
     if not known and whole[::2].all() and _survey(segment, pixels[::2], whole[::2])[0] < _GLANCE * needed:
         return None
-    share, variances, mean = _survey(segment, pixels, whole)
+    share, mean = _survey(segment, pixels, whole)
     if min(share, left) >= needed and lines >= _FEWEST_LINES:
         count = (
             _SEARCHED_LINES
@@ -97,7 +97,7 @@ def choose_detector(
             else _LOSSY_LINES
         )
         estimate = estimate_pattern(segment, count)
-        if estimate and (new := _quantise(segment, index, model, estimate, variances, mean)):
+        if estimate and (new := _quantise(segment, index, model, estimate, mean)):
             correction = Correction(new.patterns[-1], segment.grid, pixels, whole)
             if not known or _left_by(correction, segment, pixels, whole) < _BETTER * min(share, left):
                 return new, correction
@@ -110,8 +110,8 @@ def _left_by(correction: Correction, segment: Segment, pixels: np.ndarray, whole
     return _survey(segment, light, whole)[0]
 
 
-def _survey(segment: Segment, pixels: np.ndarray, whole: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-    """A pattern's variance over the noise, or the error if that is more. Also rough variances and mean."""
+def _survey(segment: Segment, pixels: np.ndarray, whole: np.ndarray) -> tuple[float, np.ndarray]:
+    """A pattern's variance over the noise, or the error if that is more. Also the mean pixel."""
     header, stripes = segment.header, Stripes.of(pixels, whole)
     lasting, noise = stripes.energies(header.fidelity.mode.has_residual or header.weights == "noise")
     variances = np.append(stripes.variances, np.full(segment.bands - len(stripes.variances), noise))
@@ -122,13 +122,13 @@ def _survey(segment: Segment, pixels: np.ndarray, whole: np.ndarray) -> tuple[fl
     else:
         level = WATER_LEVEL * expected_step(segment, variances, stripes.mean) ** 2
         error = max(np.minimum(variances, level).mean(), noise)
-    return lasting / (error + 1 / 12), variances, stripes.mean
+    return lasting / (error + 1 / 12), stripes.mean
 
 
 def _quantise(
-    segment: Segment, index: int, model: Model, estimate: Estimate, variances: np.ndarray, mean: np.ndarray
+    segment: Segment, index: int, model: Model, estimate: Estimate, mean: np.ndarray
 ) -> Detector | None:
-    header, bands = segment.header, segment.bands
+    header, bands, variances = segment.header, segment.bands, estimate.variances
     mode, lines = header.fidelity.mode, len(segment.lines)
     step = 0 if mode.has_residual or header.weights else expected_step(segment, variances, mean)
     step = max(step, np.median(segment.grid.steps(header.fidelity, bands)))

@@ -30,6 +30,7 @@ class Estimate:
     pattern: Pattern
     noise: np.ndarray  # (band,): the RMS of a sample outside the subspace, in the samples' units
     spreads: np.ndarray  # (band,): of the light, likewise
+    variances: np.ndarray  # (band,): of the light's components, on the grid
     lines: int  # that it was fitted to
 
 
@@ -65,7 +66,8 @@ def estimate_pattern(segment: Segment, count: int) -> Estimate | None:
     if level < np.inf:
         _refit_hot(segment, pattern, survey, usable, (survey.max(0) >= level) & (offsets > subspace.spreads))
     noise = np.sqrt(subspace.noise, dtype=np.float64)
-    return Estimate(pattern, noise * grid.step, subspace.spreads * grid.step, len(lines))
+    variances = np.append(subspace.variances, np.full(bands - len(subspace.variances), subspace.noise.mean()))
+    return Estimate(pattern, noise * grid.step, subspace.spreads * grid.step, variances, len(lines))
 
 
 def _refit_hot(

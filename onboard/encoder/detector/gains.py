@@ -15,10 +15,10 @@ from .subspace import Subspace
 _COLUMNS = 16  # read at a time, which stay in the cache
 _INSTRUMENTS = 4  # components that the gains are regressed on
 # The rank and the rounds of each pass. A low rank has no room for the defects, and so shows them.
-_PASSES = (4, 3), (12, 3), (None, 6)
+_PASSES = (4, 2), (12, 2), (None, 5)
 _MOMENTUM = 0.6
 _FIRST_SPREAD, _LEAST_SPREAD = 0.03, 0.002  # of usual gains
-_TAILS = 2  # times that spread, that gains are allowed
+_TAILS = 1.4  # times that spread, that gains are allowed
 _LEAK = 0.2  # of that spread, that a pass leaves
 _ALIKE_LINES = 2  # of those that are read, which count as one where chance is concerned
 _FREE = 1e3  # times the strongest variance: that of a score which nothing holds back
