@@ -4,11 +4,12 @@ import numpy as np
 
 from .simd.jit import kernel, part
 from .simd.memory import load, store
-from .simd.vectors import LANES, cast, fma, least, magnitude, most, total, where
+from .simd.vectors import LANES, cast, fma, least, most, total, where
 
 DIM = 0.5  # gain, under which an element says too little of its pixel's light
 _FAR = 0.25  # from 1, from which a gain is no usual one
 _SURE = 200  # times its variance, from which the square of such a change is believed, and not shrunk
+_MOST_RISE = 0.26  # that counts there: a rare spectrum looks like a high gain, and seldom like a low one
 _MISFIT = 0.3  # share of what a gain leaves of an element's slopes that is the variance of each
 _MOST_GAIN = 3.0
 _RARE = 16  # squared deviations from its column's mean, beyond which a pixel weighs less
@@ -55,7 +56,7 @@ def weigh_lines(scores: np.ndarray, counted: np.ndarray, weights: np.ndarray, sh
             distance = 0.0
             for row in range(1, len(rows)):
                 distance += rows[row, line] ** 2
-            shares[line] /= max(distance / _RARE, 1) ** 2
+            shares[line] /= max(distance / _RARE, 1)
             count += shares[line]
         for row in range(1, len(rows)):
             for earlier in range(row):
@@ -98,7 +99,8 @@ def improve_gains(
             )
         change = products / squares - 1
         error = most(load(errors, at), (totals - products * (change + 1)) * _MISFIT)
-        is_far = (magnitude(change) > _FAR) & (change * change * squares > error * _SURE)
+        size = where(change < 0, 0 - change, least(change, _MOST_RISE))
+        is_far = (size > _FAR) & (size * size * squares > error * _SURE)
         gain = where(is_far, change, change * squares / (squares + error * prior)) + 1
         gain = least(most(gain, 0), _MOST_GAIN)
         store(gain, gains, at)

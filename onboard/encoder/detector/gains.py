@@ -3,6 +3,7 @@
 Arrays are (column, band).
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,15 +16,19 @@ from .subspace import Subspace
 _COLUMNS = 16  # read at a time, which stay in the cache
 _INSTRUMENTS = 4  # components that the gains are regressed on
 # The rank and the rounds of each pass. A low rank has no room for the defects, and so shows them.
-_PASSES = (4, 2), (12, 2), (None, 5)
+_PASSES = (3, 2), (10, 2), (None, 5)
 _MOMENTUM = 0.6
 _FIRST_SPREAD, _LEAST_SPREAD = 0.03, 0.002  # of usual gains
+_MOST_USUAL = 0.2  # that a gain's change counts for in that spread
+_SOME = 61  # elements for each that it is taken from: a prime, so that they fall in all bands
 _TAILS = 1.4  # times that spread, that gains are allowed
 _LEAK = 0.2  # of that spread, that a pass leaves
 _ALIKE_LINES = 2  # of those that are read, which count as one where chance is concerned
 _FREE = 1e3  # times the strongest variance: that of a score which nothing holds back
 _LEAST_FREEDOM = 0.05  # share of a band's error that the subspace is taken to leave, at least
-_FILLS = 3  # rounds, that give a dim element the light of the other bands
+_ENOUGH_SOUND = 0.5
+_FILLS = 4  # rounds, that give a dim element the light of the other bands
+_LONGEST_STRIDE = 3  # of such a round, which is exact for a lone element unless the fit leans on its band
 _CALM = 0.7  # of its neighbours' variation, over which an element is not dim
 _BESIDE = np.array([0, -2, -1, 1, 2])
 
@@ -67,23 +72,39 @@ def estimate_gains(
             some = slice(None, None, 2 if rank else 1)
             before = subspace.directions[:, : _PASSES[at - 1][0]]
             subspace = Subspace.of(_light(changes[some], gains, columns[some], before), subspace.directions)
-            # Of a Gaussian with the same median magnitude.
-            spread = max(1.48 * float(np.median(np.abs(gains.ravel()[::61] - 1))), _LEAST_SPREAD)
+            spread = _spread(gains, moments)
             gains[gains >= DIM] = 1  # since what the last pass got wrong may lie within the subspace
         _improve(gains, moments, subspace, subspace.variances[:rank], spread, rounds)
         _keep_live(gains, segment, lines)
     return gains, subspace
 
 
+def _spread(gains: np.ndarray, moments: Moments) -> float:
+    """The deviation of usual gains, mostly from where the light varies: elsewhere they are shrunk."""
+    sizes = np.minimum(np.abs(gains.ravel()[::_SOME] - 1), _MOST_USUAL)
+    weights = np.abs(moments.slopes[0].ravel()[::_SOME]) + 1e-9
+    return max(math.sqrt(math.pi / 2) * float(np.average(sizes, weights=weights)), _LEAST_SPREAD)
+
+
 def _light(changes: np.ndarray, gains: np.ndarray, columns: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    light, dim = (1 / np.maximum(gains, DIM))[columns], gains < DIM
+    """Changes over their gains. Columns with a dim element are left out, unless that leaves too few."""
+    dim = gains < DIM
+    is_sound = ~dim.any(1)[columns]
+    light = (1 / np.maximum(gains, DIM))[columns]
     light *= changes
-    rows = np.flatnonzero(dim.any(1)[columns])
-    some = light[rows]
+    if is_sound.mean() >= _ENOUGH_SOUND:
+        return np.asarray(light if is_sound.all() else light[is_sound])
+    return _filled(light, dim[columns], directions, directions.T)
+
+
+def _filled(values: np.ndarray, dim: np.ndarray, fitter: np.ndarray, back: np.ndarray) -> np.ndarray:
+    """With what the other bands predict in the `dim` places, by Jacobi's iteration."""
+    rows, bands = np.divmod(np.flatnonzero(dim), dim.shape[1])
+    own = back.T[bands]
+    strides = 1 / np.maximum(1 - (fitter[bands] * own).sum(1), 1 / _LONGEST_STRIDE)
     for _ in range(_FILLS):
-        np.copyto(some, some @ directions @ directions.T, where=dim[columns[rows]])
-    light[rows] = some
-    return light
+        values[rows, bands] += (((values @ fitter)[rows] * own).sum(1) - values[rows, bands]) * strides
+    return values
 
 
 def _improve(
@@ -103,20 +124,15 @@ def _improve(
     freedom = np.maximum(1 - (first * back.T).sum(1), _LEAST_FREEDOM)
     least = np.outer(1 / counts, (subspace.noise / freedom).astype(np.float32))
 
-    def fit(light: np.ndarray, into: np.ndarray) -> np.ndarray:
-        np.matmul(light[0] @ first, back, into[0])
-        np.matmul(light[1:].reshape(-1, bands) @ others, back, into[1:].reshape(-1, bands))
-        return into
-
-    light, fitted = slopes.copy(), np.empty_like(slopes)
-    if len(columns := np.flatnonzero((dim := gains < DIM).any(1))):
-        some = slopes.take(columns, 1)
-        for _ in range(_FILLS):
-            np.copyto(some, fit(some, np.empty_like(some)), where=dim[columns])
-        light[:, columns] = some
+    light, fitted, dim = slopes.copy(), np.empty_like(slopes), gains < DIM
+    if len(columns := np.flatnonzero(dim.any(1))):
+        for row, own in enumerate(light):
+            own[columns] = _filled(own[columns], dim[columns], others if row else first, back)
     flat, by_element = (instruments, -1), gains.reshape(-1)
     for turn in range(rounds):
-        given = slopes.reshape(flat), fit(light, fitted).reshape(flat), least.ravel()
+        np.matmul(light[0] @ first, back, fitted[0])
+        np.matmul(light[1:].reshape(-1, bands) @ others, back, fitted[1:].reshape(-1, bands))
+        given = slopes.reshape(flat), fitted.reshape(flat), least.ravel()
         momentum = _MOMENTUM * (turn > 0)
         improve_gains(*given, _TAILS * spread, momentum, by_element.copy(), by_element, light.reshape(flat))
 

@@ -48,3 +48,42 @@ def test_segments_share_a_pattern_until_the_detector_changes(light):
 def test_a_scene_without_a_pattern_gets_none(pines, light, options):
     for cube in recorded(light, NOISE), pines:
         assert describe(encode(cube, **options))["pattern"] is None
+
+
+def spoiled(light, faults):
+    """Quiet 14-bit counts through gains of 4%, which `faults` changes in place with the offsets."""
+    random = np.random.default_rng(3)
+    gains, offsets = random.normal(1, 0.04, light.shape[1:]), random.normal(500, 50, light.shape[1:])
+    faults(gains, offsets, random.random(gains.shape) < 0.005)
+    return np.rint(random.normal(light * gains + offsets, 3)).clip(0, 2**14 - 1).astype("u2")
+
+
+FAULTS = {
+    "none": lambda gains, offsets, some: None,
+    "dead": lambda gains, offsets, some: np.putmask(gains, some, 0),
+    "dim": lambda gains, offsets, some: np.putmask(gains, some, 0.35),
+    "hot": lambda gains, offsets, some: np.putmask(offsets, some, 5000),
+    "cluster": lambda gains, offsets, some: gains[20:23, 10:14].fill(0),
+    "column": lambda gains, offsets, some: gains[33].fill(0),
+}
+
+
+@pytest.mark.parametrize("faults", FAULTS)
+def test_a_quiet_detector_with_few_bands_costs_little_whatever_its_defects(pines, faults):
+    light = light_of(pines[..., ::3], 384, 64)
+    raw, clean = spoiled(light, FAULTS[faults]), recorded(light)
+    planar = np.ascontiguousarray(raw.transpose(0, 2, 1)).transpose(0, 2, 1)
+    assert len(encode(planar)) < 1.03 * len(encode(clean))
+    assert snr_of(raw, decode(encode(raw, rate=1))) > snr_of(clean, decode(encode(clean, rate=1))) - 1
+
+
+def test_a_quiet_detector_sends_its_pattern_once(pines):
+    with tiled(32 * 64, 4):
+        data = encode(spoiled(light_of(pines[..., ::3], 384, 64), FAULTS["dead"]))
+    assert patterns_of(data) == [0, 0, 0]
+
+
+@pytest.mark.parametrize("shape", [(16, 2, 8), (17, 3, 9), (64, 17, 15)])
+def test_the_smallest_detectors_come_back(light, shape):
+    raw = recorded(light, detector=1)[: shape[0], : shape[1], : shape[2]]
+    np.testing.assert_array_equal(decode(encode(raw)), raw)
