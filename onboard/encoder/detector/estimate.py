@@ -74,7 +74,7 @@ def _refit_hot(
     segment: Segment, pattern: Pattern, survey: np.ndarray, whole: np.ndarray, hot: np.ndarray
 ) -> None:
     """In place: against the light that will stand in for each, on its samples that are not saturated."""
-    if not (chosen := hot.any(1)).any():
+    if not (chosen := np.asarray(hot.any(1))).any():
         return
     chosen[:: len(chosen) // _PIVOT_COLUMNS + 1] = True  # which show how the bands go together
     grid, height, some = segment.grid, len(segment.lines), np.flatnonzero(chosen)

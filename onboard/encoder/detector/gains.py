@@ -89,7 +89,7 @@ def _spread(gains: np.ndarray, moments: Moments) -> float:
 def _light(changes: np.ndarray, gains: np.ndarray, columns: np.ndarray, directions: np.ndarray) -> np.ndarray:
     """Changes over their gains. Columns with a dim element are left out, unless that leaves too few."""
     dim = gains < DIM
-    is_sound = ~dim.any(1)[columns]
+    is_sound = ~np.take(dim.any(1), columns)
     light = (1 / np.maximum(gains, DIM))[columns]
     light *= changes
     if is_sound.mean() >= _ENOUGH_SOUND:
