@@ -13,11 +13,10 @@ DIMMEST = 0.25  # gain, under which dividing by it would add more noise than lig
 _FITTED_PIXELS = 256  # on which defects are regressed
 _RIDGE = 1e-5
 _HOT = 8  # times the usual offset, and 1 over the share of the light, that a hot element's exceeds
-_BRIGHT = 2  # deviations of the light above its pivot, at which a hot element that saturates is a defect
 
 
 class Correction(PatternTiles):
-    """A defect is dead, very dim, or so hot that it saturates. Its pixel's other bands stand in for it."""
+    """A defect is dead, very dim, or mostly saturated. Its pixel's other bands stand in for it."""
 
     def __init__(self, pattern: Pattern, grid: Grid, survey: np.ndarray, whole: np.ndarray) -> None:
         """`survey` is a few lines on the grid, of which some pixels are `whole`."""
@@ -34,13 +33,12 @@ class Correction(PatternTiles):
             self._fit_defects(pixels, np.nonzero(whole)[1])
 
     def _saturates(self, pixels: np.ndarray) -> np.ndarray:
-        """The hot elements that the light takes to the converter's full scale."""
+        """The hot elements that usual light saturates. Others are not mended: its error cannot be coded."""
         pattern, grid = self._pattern, self._grid
         is_hot = pattern.offsets > _HOT * np.abs(pattern.offsets).mean() + np.abs(pattern.pivots).max() / _HOT
         if len(pixels) and len((hot := _places(is_hot))[0]):
             full = 2 ** np.ceil(np.log2(max((pixels.max(initial=0) + grid.offset) * grid.step, 1) + 1)) - 1
-            reach = _BRIGHT * grid.step * pixels[:, hot[0]].std(0)
-            is_hot[hot] = pattern.pivots[hot[0], 0] + pattern.offsets[hot] + reach > full
+            is_hot[hot] = pattern.pivots[hot[0], 0] + pattern.offsets[hot] > full
         return np.asarray(is_hot)
 
     def _fit_defects(self, pixels: np.ndarray, columns: np.ndarray) -> None:
