@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 
@@ -10,6 +11,9 @@ from cubelink.common.sample import sample_path
 from .rig import downlink, keys, long_cube, read, save, start, station, until  # noqa: F401
 
 ENVI_TYPES = {"u1": 1, "i2": 2, "i4": 3, "f4": 4, "f8": 5, "u2": 12, "u4": 13}
+
+# A shell ignores Ctrl-C in what it runs in the background, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

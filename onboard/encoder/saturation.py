@@ -45,7 +45,7 @@ def set_saturated_apart(
     rest = ~marked
     if strip.nodata:
         marked, rest = np.array([marked, rest]) & segment.is_valid(samples)
-    least = np.array(extent.smallest, samples.dtype)
+    least = samples.dtype.type(extent.smallest)
     rows, largest = marked.any(1), max(others, float(np.where(rest, samples, least).max(initial=least)))
     if not (saturated := Verbatim.of(strip.samples, pixels[rows], marked[rows])):
         return Range(extent)

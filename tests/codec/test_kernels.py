@@ -1,6 +1,7 @@
 """The encoder's kernels against numpy. The decoder's meet the reference decoder in test_golden.py."""
 
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -28,7 +29,7 @@ from cubelink.common.kernels.statistics import gather_runs
 from cubelink.onboard.encoder.inference import Inference
 from cubelink.onboard.encoder.klt import Klt
 
-from . import reference, reference_entropy
+from . import reference, reference_bodies, reference_entropy, reference_groups
 
 
 @pytest.fixture
@@ -149,9 +150,10 @@ def test_written_levels_read_back_naively_in_the_bits_that_were_counted(random):
     bits = levels.bits(coding).sum()
     words.prepend(levels.write(coding, levels), space)
     reader = reference_entropy.Words(data := b"".join(words.pieces()))
-    basis = reference.named("trellis shift kept", [False, 0, 256])
-    read, _ = reference.read_levels(
-        reader, levels.sides.tolist(), reference.read_model(model.packed), basis, np.ones(16, bool), None
+    basis = SimpleNamespace(trellis=False, kept=256, quantisers=[None])
+    tables = reference_bodies.read_model(model.packed)
+    read, _ = reference_groups.read_levels(
+        reader, levels.sides.tolist(), tables, basis, 0, np.ones(16, bool), None
     )
     reader.close()
     np.testing.assert_array_equal(read, levels.values)

@@ -133,7 +133,8 @@ class Layering:
             guess,
             count,
         )
-        wanted, found = min(max(ideal.step / finer.step, 1), most), []
+        wanted = min(max(ideal.step / finer.step, 1), most)
+        found: list[tuple[float, int, Quantiser, Estimate]] = []
         for ratio, added in self._candidates(wanted, rounding):
             estimate = estimator.at(finer.step * ratio, count, (rounding + added) / ratio)
             fitting = int(np.searchsorted(estimate.size, budget, "right")) - 1
