@@ -146,4 +146,5 @@ def _keep_live(gains: np.ndarray, segment: Segment, lines: np.ndarray) -> None:
         counts = segment.lines[lines[:, None, None], beside, bands[:, None]]
         ranked = np.sort(placed(segment, np.where(segment.is_valid(counts), counts, 0)), 0)
         ranges = ranked[3 * len(lines) // 4] - ranked[len(lines) // 4]  # which no rare pixel moves
-        gains[dim] = np.where(ranges[:, 0] < _CALM * np.sort(ranges[:, 1:])[:, -2], gains[dim], 1)
+        is_calm = ranges[:, 0] + 1 < _CALM * np.sort(ranges[:, 1:])[:, -2]  # by more than rounding
+        gains[dim] = np.where(is_calm, gains[dim], 1)
