@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from . import (
+from .commands import (
     bench,
     compare,
     compile,

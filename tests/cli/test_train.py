@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from cubelink.cli.train import describe_verdict
+from cubelink.cli.commands.train import describe_verdict
 from cubelink.common.container.models import DEFAULT, FOLDER, RAW_BANDS
 from cubelink.common.cube.scene import Scene
 from cubelink.workflows.evaluate_model import judge, size_ratios

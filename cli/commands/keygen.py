@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from .console import say
+from ..console import say
 
 
 def keygen(
@@ -14,7 +14,7 @@ def keygen(
     ),
 ) -> None:
     """Make a CURVE key pair for one side of a link that leaves this machine."""
-    from ..common.zeromq.keys import PUBLIC_SUFFIX, SECRET_SUFFIX, write_key_pair
+    from ...common.zeromq.keys import PUBLIC_SUFFIX, SECRET_SUFFIX, write_key_pair
 
     public, secret = write_key_pair(
         name.with_suffix("") if name.suffix in (PUBLIC_SUFFIX, SECRET_SUFFIX) else name

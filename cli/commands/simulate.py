@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from ..common.base.units import with_prefix
-from ..common.errors import OptionError
-from . import link, options
-from .console import describe_size, progress_bar, say, say_columns, say_json, say_table, warn
-from .status import INCOMPLETE
-from .web import Web, WebPort, live_page, port_of, wait_for_interrupt
+from ...common.base.units import with_prefix
+from ...common.errors import OptionError
+from .. import link, options
+from ..console import describe_size, progress_bar, say, say_columns, say_json, say_table, warn
+from ..status import INCOMPLETE
+from ..web import Web, WebPort, live_page, port_of, wait_for_interrupt
 
 if TYPE_CHECKING:
-    from ..workflows.simulate import Outcome
+    from ...workflows.simulate import Outcome
 
 _DEMO_RATE = 0.5
 _LISTED_SCENES = 10
@@ -94,13 +94,13 @@ def simulate(
     With no cube and no scenario it sends Indian Pines at 0.5 bits a sample. Otherwise it is lossless
     unless an option says otherwise, with --layers 0.05,0.25,1.
     """
-    from ..common.files import Choice
-    from ..common.sample import sample_path
-    from ..ground.ddsr import require_extra
-    from ..ground.simulator.loading import load_scenario
-    from ..onboard.ingest.sources import FileOptions
-    from ..onboard.settings import LINK_LAYERS
-    from ..workflows.simulate import Payload, Trial
+    from ...common.files import Choice
+    from ...common.sample import sample_path
+    from ...ground.ddsr import require_extra
+    from ...ground.simulator.loading import load_scenario
+    from ...onboard.ingest.sources import FileOptions
+    from ...onboard.settings import LINK_LAYERS
+    from ...workflows.simulate import Payload, Trial
 
     began = time.monotonic()
     if upsample:

@@ -7,12 +7,12 @@ from typing import Annotated
 
 from typer import Argument
 
-from ..common.base.ranged import is_url
-from ..common.errors import InputError, OptionError
-from . import options
-from .batch import files_in, holds_cubes, names_folder, run_batch
-from .console import describe_size, describe_throughput, progress_bar, say, warn
-from .streams import file_of, streams_in
+from ...common.base.ranged import is_url
+from ...common.errors import InputError, OptionError
+from .. import options
+from ..batch import files_in, holds_cubes, names_folder, run_batch
+from ..console import describe_size, describe_throughput, progress_bar, say, warn
+from ..streams import file_of, streams_in
 
 
 def encode(
@@ -43,11 +43,11 @@ def encode(
     force: options.Force = False,
 ) -> None:
     """Compress cubes, losslessly unless an option says otherwise."""
-    from ..common.cube.fields import OMITTED, unlisted
-    from ..common.files import CUBE_SUFFIXES, Choice
-    from ..common.formats.envi import DATA_SUFFIXES
-    from ..onboard.files import encode_scene
-    from ..workflows.transcode import open_input
+    from ...common.cube.fields import OMITTED, unlisted
+    from ...common.files import CUBE_SUFFIXES, Choice
+    from ...common.formats.envi import DATA_SUFFIXES
+    from ...onboard.files import encode_scene
+    from ...workflows.transcode import open_input
 
     settings = options.settings_of(
         rate,
@@ -96,7 +96,7 @@ def encode(
 
 def _inputs_in(source: str) -> list[str]:
     """A folder's cubes, or if it has none its streams."""
-    from ..common.files import CUBE_SUFFIXES
+    from ...common.files import CUBE_SUFFIXES
 
     if is_url(source):
         return streams_in([source])
@@ -109,6 +109,6 @@ def _inputs_in(source: str) -> list[str]:
 
 
 def _main_file(source: str) -> Path:
-    from ..common.files import scene_files
+    from ...common.files import scene_files
 
     return file_of(source) if is_url(source) else scene_files(source)[-1]

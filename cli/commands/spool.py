@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from ..common.errors import OptionError
-from . import options
-from .console import printable, say, say_json
+from ...common.errors import OptionError
+from .. import options
+from ..console import printable, say, say_json
 
 if TYPE_CHECKING:
-    from ..common.link.orders import SceneQueue
+    from ...common.link.orders import SceneQueue
 
 app = Typer(
     no_args_is_help=True,
@@ -52,8 +52,8 @@ def drop(names: Names, spool: SpoolFolder = None, out: Out = None, store: StoreF
 
 
 def _order(names: list[str], action: str, spool: Path | None, out: Path | None, store: Path | None) -> None:
-    from ..common.link.messages import Action
-    from ..common.link.orders import give_orders
+    from ...common.link.messages import Action
+    from ...common.link.orders import give_orders
 
     outcome = {"PRIORITY": "goes first", "DROP": "is dropped"}[action]
     for scene in give_orders(_queues(spool, out, store), names, Action[action]):
@@ -62,12 +62,12 @@ def _order(names: list[str], action: str, spool: Path | None, out: Path | None, 
 
 def _queues(spool: Path | None, out: Path | None, store: Path | None) -> list["SceneQueue"]:
     if not (out or store):
-        from ..onboard.spool.notes import SpoolQueue, default_spools
+        from ...onboard.spool.notes import SpoolQueue, default_spools
 
         return list(map(SpoolQueue, [spool] if spool else sorted(default_spools().glob("*"))))
     if spool:
         raise OptionError("give --spool onboard, or --out or --store on the ground, and not both")
-    from ..ground.station.notes import StoreQueue
-    from ..ground.station.schema import DEFAULT_FOLDER
+    from ...ground.station.notes import StoreQueue
+    from ...ground.station.schema import DEFAULT_FOLDER
 
     return [StoreQueue(store or Path(out or "", DEFAULT_FOLDER))]

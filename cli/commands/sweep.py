@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from ..common.errors import OptionError
-from . import options
-from .console import figure_text, progress_bar, say, say_columns, say_json, warn
+from ...common.errors import OptionError
+from .. import options
+from ..console import figure_text, progress_bar, say, say_columns, say_json, warn
 
 if TYPE_CHECKING:
-    from ..ground.metrics.rate_distortion import Point
+    from ...ground.metrics.rate_distortion import Point
 
 _COLUMNS = {
     "bytes": ("bytes", ","),
@@ -69,13 +69,13 @@ def sweep(
 
     It also shows what each does to RX anomaly scores, spectral-angle classes and a matched filter.
     """
-    from ..common.base.outputs import write_file
-    from ..common.fidelity import Fidelity
-    from ..common.files import Choice, open_scene, scene_files
-    from ..ground.metrics.downstream import Analyses
-    from ..ground.metrics.target import read_target
-    from ..ground.plots.sweep import plot_sweep
-    from ..workflows import sweep as sweeping
+    from ...common.base.outputs import write_file
+    from ...common.fidelity import Fidelity
+    from ...common.files import Choice, open_scene, scene_files
+    from ...ground.metrics.downstream import Analyses
+    from ...ground.metrics.target import read_target
+    from ...ground.plots.sweep import plot_sweep
+    from ...workflows import sweep as sweeping
 
     settings = options.settings_of(effort=effort, model=model, threads=threads, weights=weights)
     asked = [Fidelity.of(rate=rate) for rate in _numbers(rates, "--rates")]
@@ -109,7 +109,7 @@ def sweep(
 
 
 def checked_plot(out: Path, force: bool, inputs: list[Path]) -> Path:
-    from ..common.base.outputs import check_targets
+    from ...common.base.outputs import check_targets
 
     if out.suffix.lower() != ".png":
         raise OptionError(f"the plot is a PNG file, so name it {out.stem}.png")

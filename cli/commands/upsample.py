@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ..common.errors import OptionError
-from . import estimates, options
-from .console import say, warn
-from .frames import Camera, Linear, Srgb
-from .status import FAILED
+from ...common.errors import OptionError
+from .. import estimates, options
+from ..console import say, warn
+from ..frames import Camera, Linear, Srgb
+from ..status import FAILED
 
 
 def upsample(
@@ -41,12 +41,12 @@ def upsample(
 
     OUT.spread.hdr, beside the cube, maps the error to expect.
     """
-    from ..ground.ddsr import require_extra
+    from ...ground.ddsr import require_extra
 
     require_extra("upsample")
-    from ..ground.ddsr.companions import upsample_stream
-    from ..ground.ddsr.files import upsample_file
-    from ..ground.ddsr.options import Sampling
+    from ...ground.ddsr.companions import upsample_stream
+    from ...ground.ddsr.files import upsample_file
+    from ...ground.ddsr.options import Sampling
 
     if (offset, scale) != (None, None) and not guide:
         raise OptionError("--offset and --scale place the frame in a guide, so give --guide too")

@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from ..common.base.units import parse_rate, parse_size
-from ..common.errors import OptionError
-from ..common.oneway.endpoints import is_one_way
-from ..common.zeromq.addresses import DEFAULT_ADDRESS
-from . import options
-from .batch import holds_cubes
-from .console import progress_bar, say, warn
-from .frames import Camera, Frames, Linear, Srgb, attachments_of
-from .link import FragmentSize, Key, LinkRate, Priority, Repair, SpoolSize, WhenFull, when_full_of
-from .status import INCOMPLETE
+from ...common.base.units import parse_rate, parse_size
+from ...common.errors import OptionError
+from ...common.oneway.endpoints import is_one_way
+from ...common.zeromq.addresses import DEFAULT_ADDRESS
+from .. import options
+from ..batch import holds_cubes
+from ..console import progress_bar, say, warn
+from ..frames import Camera, Frames, Linear, Srgb, attachments_of
+from ..link import FragmentSize, Key, LinkRate, Priority, Repair, SpoolSize, WhenFull, when_full_of
+from ..status import INCOMPLETE
 
 if TYPE_CHECKING:
-    from ..onboard.sender.pacing import LinkSettings
-    from ..onboard.service.send import Downlink
-    from ..onboard.spool.records import Arrival
+    from ...onboard.sender.pacing import LinkSettings
+    from ...onboard.service.send import Downlink
+    from ...onboard.spool.records import Arrival
 
 
 STDIN = Path("-")
@@ -101,13 +101,13 @@ def send(
     It is lossless unless an option says otherwise, with --layers 0.05,0.25,1. After a crash, the same
     command resumes.
     """
-    from ..common.files import Choice
-    from ..onboard.ingest.sources import FileOptions
-    from ..onboard.sender.pacing import LinkSettings
-    from ..onboard.service import send as service
-    from ..onboard.settings import LINK_LAYERS, Settings
-    from ..onboard.spool.spool import DEFAULT_LIMIT
-    from ..workflows.transcode import open_input
+    from ...common.files import Choice
+    from ...onboard.ingest.sources import FileOptions
+    from ...onboard.sender.pacing import LinkSettings
+    from ...onboard.service import send as service
+    from ...onboard.settings import LINK_LAYERS, Settings
+    from ...onboard.spool.spool import DEFAULT_LIMIT
+    from ...workflows.transcode import open_input
 
     more: dict[str, Any] = dict(within_noise=within_noise, weights=weights, layers=layers)
     more |= dict(mask_above=mask_above, saturation=saturation)
@@ -147,11 +147,11 @@ def _downlink(
 ) -> "Downlink":
     one_way = {name: value for name, value in one_way.items() if value is not None}
     if all(map(is_one_way, addresses)):
-        from ..onboard.service.oneway import OneWayDownlink, PassOptions
+        from ...onboard.service.oneway import OneWayDownlink, PassOptions
 
         one_way |= {"packet_size": pace.fragment_size} if pace.fragment_size else {}
         return OneWayDownlink(addresses, key, station_keys, PassOptions(pace.rate, **one_way))
-    from ..onboard.service.zeromq import ZeromqDownlink, destinations_of
+    from ...onboard.service.zeromq import ZeromqDownlink, destinations_of
 
     if any(map(is_one_way, addresses)):
         raise OptionError(

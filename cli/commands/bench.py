@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from ..common.errors import OptionError
-from . import options
-from .console import figure_text, progress_bar, say, say_columns, say_json, warn
+from ...common.errors import OptionError
+from .. import options
+from ..console import figure_text, progress_bar, say, say_columns, say_json, warn
 from .sweep import checked_plot
 
 if TYPE_CHECKING:
-    from ..common.fidelity import Fidelity
-    from ..ground.metrics.throughput import Throughput
+    from ...common.fidelity import Fidelity
+    from ...ground.metrics.throughput import Throughput
 
 _JOBS = {"encode": ["encode"], "decode": ["decode"], "link": ["send", "receive"]}  # and their commands
 _HEADS = [
@@ -54,13 +54,13 @@ def bench(
 
     With the extra `bench` it runs JPEG-LS and KLT + HTJ2K too.
     """
-    from ..common.base.outputs import write_file
-    from ..common.base.threads import count_threads
-    from ..common.files import Choice, open_scene
-    from ..common.sample import sample_path
-    from ..ground.plots.throughput import plot_throughput
-    from ..workflows.bench import measure
-    from ..workflows.sweep import excerpt
+    from ...common.base.outputs import write_file
+    from ...common.base.threads import count_threads
+    from ...common.files import Choice, open_scene
+    from ...common.sample import sample_path
+    from ...ground.plots.throughput import plot_throughput
+    from ...workflows.bench import measure
+    from ...workflows.sweep import excerpt
 
     effort = options.settings_of(effort=effort).effort
     asked = [_fidelity(word) for word in (modes or "").replace(",", " ").split()]
@@ -104,7 +104,7 @@ def _free_name(force: bool) -> Path:
 
 
 def _fidelity(word: str) -> "Fidelity":
-    from ..common.fidelity import Fidelity
+    from ...common.fidelity import Fidelity
 
     name, _, value = word.lower().lstrip("-").partition("=")
     try:

@@ -6,12 +6,12 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ..common.errors import OptionError
-from . import options
-from .batch import names_folder, run_batch
-from .console import describe_throughput, progress_bar, say, warn
-from .status import INCOMPLETE
-from .streams import file_of, source_of, streams_in
+from ...common.errors import OptionError
+from .. import options
+from ..batch import names_folder, run_batch
+from ..console import describe_throughput, progress_bar, say, warn
+from ..status import INCOMPLETE
+from ..streams import file_of, source_of, streams_in
 
 _FORMATS = {"envi": ".hdr", "geotiff": ".tif", "netcdf": ".nc", "npy": ".npy"}
 
@@ -45,9 +45,9 @@ def decode(
 
     A stream that is cut short or damaged gives OUT.partial.hdr, a mask and a report, and exit status 3.
     """
-    from ..ground.decoder.selection import Selection
-    from ..ground.export.writers import cube_files
-    from ..ground.files import CubeOutput, reading_stream
+    from ...ground.decoder.selection import Selection
+    from ...ground.export.writers import cube_files
+    from ...ground.files import CubeOutput, reading_stream
 
     def decode_one(shares: list[str], cube: Path) -> bool:
         began = time.perf_counter()

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from . import options
-from .batch import files_in
-from .console import progress_bar, say
+from .. import options
+from ..batch import files_in
+from ..console import progress_bar, say
 
 if TYPE_CHECKING:
-    from ..workflows.evaluate_model import Verdict
+    from ...workflows.evaluate_model import Verdict
 
 _ROWS = {"max_error": "with a bounded error ", "lossless": "lossless             ", "sampling_rate": "bytes"}
 
@@ -46,10 +46,10 @@ def train(
 
     It ends by comparing the model with the shipped one, on the end of each cube, which it holds out.
     """
-    from ..common.files import CUBE_SUFFIXES, Choice
-    from ..ground.training.train import TrainingOptions
-    from ..workflows.evaluate_model import judge
-    from ..workflows.train_model import train_file
+    from ...common.files import CUBE_SUFFIXES, Choice
+    from ...ground.training.train import TrainingOptions
+    from ...workflows.evaluate_model import judge
+    from ...workflows.train_model import train_file
 
     model, unseen = train_file(
         files_in(sources, CUBE_SUFFIXES),

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from ..common.base import readiness
-from ..common.oneway.endpoints import is_one_way
-from ..common.zeromq.addresses import DEFAULT_ADDRESS, Address
-from . import options
-from .console import say, warn
-from .frames import Upsample
-from .link import Key
-from .status import INCOMPLETE
-from .web import FiguresFile, Web, WebPort, live_page, port_of
+from ...common.base import readiness
+from ...common.oneway.endpoints import is_one_way
+from ...common.zeromq.addresses import DEFAULT_ADDRESS, Address
+from .. import options
+from ..console import say, warn
+from ..frames import Upsample
+from ..link import Key
+from ..status import INCOMPLETE
+from ..web import FiguresFile, Web, WebPort, live_page, port_of
 
 if TYPE_CHECKING:
-    from ..ground.publish.publisher import Publication
-    from ..ground.service.inlets import Inlet
-    from ..ground.service.receive import Reception
+    from ...ground.publish.publisher import Publication
+    from ...ground.service.inlets import Inlet
+    from ...ground.service.receive import Reception
 
 
 def receive(
@@ -60,13 +60,13 @@ def receive(
 
     A scene is NAME.partial.hdr until it is whole. After a crash, the same command resumes.
     """
-    from ..common.zeromq.keys import read_key_pair, read_public_keys
-    from ..ground.ddsr import require_extra
-    from ..ground.publish.names import open_store
-    from ..ground.service import oneway
-    from ..ground.service import receive as reception
-    from ..ground.service.upsampling import estimating
-    from ..ground.service.zeromq import ListenOptions, listening
+    from ...common.zeromq.keys import read_key_pair, read_public_keys
+    from ...ground.ddsr import require_extra
+    from ...ground.publish.names import open_store
+    from ...ground.service import oneway
+    from ...ground.service import receive as reception
+    from ...ground.service.upsampling import estimating
+    from ...ground.service.zeromq import ListenOptions, listening
 
     keys, allowed = read_key_pair(key) if key else None, frozenset(read_public_keys(allow or []))
     opening: AbstractContextManager[Inlet | Reception]

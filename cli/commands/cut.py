@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ..common.errors import OptionError
-from . import options
-from .console import describe_size, say, warn
-from .status import INCOMPLETE
-from .streams import source_of
+from ...common.errors import OptionError
+from .. import options
+from ..console import describe_size, say, warn
+from ..status import INCOMPLETE
+from ..streams import source_of
 
 
 def cut(
@@ -19,7 +19,7 @@ def cut(
     force: options.Force = False,
 ) -> None:
     """Make a smaller, complete stream of the whole layers that fit, without decoding."""
-    from ..ground.cut import cut_file
+    from ...ground.cut import cut_file
 
     if target.suffix.lower() != ".clk":
         raise OptionError(f"name the stream {target.stem}.clk, and not {target}")

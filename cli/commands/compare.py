@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from ..common.errors import OptionError
-from . import options
-from .console import progress_bar, say, say_json, say_table
-from .streams import file_of, source_of
+from ...common.errors import OptionError
+from .. import options
+from ..console import progress_bar, say, say_json, say_table
+from ..streams import file_of, source_of
 
 if TYPE_CHECKING:
-    from ..ground.compare import Comparison
+    from ...ground.compare import Comparison
 
 _LISTED_RUNS = 8
 
@@ -39,11 +39,11 @@ def compare(
     force: options.Force = False,
 ) -> None:
     """Measure B against A: SNR, PSNR by band, spectral angle and maximum error."""
-    from ..common.base.outputs import check_targets, write_file
-    from ..common.base.ranged import local_path
-    from ..common.files import Choice, is_stream, open_scene, scene_files
-    from ..ground.compare import compare as measure
-    from ..ground.metrics.error_map import ErrorMap
+    from ...common.base.outputs import check_targets, write_file
+    from ...common.base.ranged import local_path
+    from ...common.files import Choice, is_stream, open_scene, scene_files
+    from ...ground.compare import compare as measure
+    from ...ground.metrics.error_map import ErrorMap
 
     if len(variable or []) > 2 or len(axes or []) > 2:
         raise OptionError("--variable and --axes may be given twice at most: for A, and then for B")
@@ -59,7 +59,7 @@ def compare(
     with progress_bar("comparing", len(scene.cube)) as advance:
         result = measure(scene, other, nodata=nodata, peak=peak, progress=advance, error_map=error_map)
     if report and error_map:
-        from ..ground.plots.report import comparison_report
+        from ...ground.plots.report import comparison_report
 
         title = f"{file_of(rebuilt).name} (B) against {original.name} (A)"
         page = comparison_report(title, _comparison_rows(result), result, error_map, scene.fields)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from ..common.errors import OptionError
-from .console import say
+from ...common.errors import OptionError
+from ..console import say
 
 
 def compile(
@@ -19,7 +19,7 @@ def compile(
 
     They go to your cache folder, or to NUMBA_CACHE_DIR. It may then be made read-only.
     """
-    from ..workflows.precompile import compile_kernels, sample_type, writable_cache
+    from ...workflows.precompile import compile_kernels, sample_type, writable_cache
 
     dtypes = dict.fromkeys(map(sample_type, types.replace(",", " ").replace(";", " ").split()))
     if not dtypes:

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..common.errors import OptionError
-from . import options
-from .console import progress_bar, say
+from ...common.errors import OptionError
+from .. import options
+from ..console import progress_bar, say
 
 
 def train_ddsr(
@@ -25,14 +25,14 @@ def train_ddsr(
 
     It keeps FILE.checkpoint as it goes. After an interruption, the same command resumes.
     """
-    from ..ground.ddsr import require_extra
-    from ..ground.ddsr.diffusion.presets import PRESETS
+    from ...ground.ddsr import require_extra
+    from ...ground.ddsr.diffusion.presets import PRESETS
 
     if not (chosen := PRESETS.get(preset.lower())):
         raise OptionError(f"--preset is {' or '.join(PRESETS)}, and not {preset!r}")
     require_extra("train-ddsr")
-    from ..ground.ddsr.diffusion.devices import using_threads
-    from ..ground.ddsr.training.train import train
+    from ...ground.ddsr.diffusion.devices import using_threads
+    from ...ground.ddsr.training.train import train
 
     with using_threads(threads), progress_bar("training", steps or chosen.training_steps) as advance:
         train(cubes, out, chosen, steps, seed, force, advance)

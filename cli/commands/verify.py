@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit
 
-from ..common.errors import IncompleteError
-from . import options
-from .console import progress_bar, say, say_json, warn
-from .status import EXPECTED, FAILED, INCOMPLETE, explain
-from .streams import source_of, streams_in
+from ...common.errors import IncompleteError
+from .. import options
+from ..console import progress_bar, say, say_json, warn
+from ..status import EXPECTED, FAILED, INCOMPLETE, explain
+from ..streams import source_of, streams_in
 
 
 def verify(
@@ -22,7 +22,7 @@ def verify(
 
     The exit status is 0 if all are whole, 1 if any cannot be read, and else 3.
     """
-    from ..ground.verify import verify
+    from ...ground.verify import verify
 
     reports: list[dict[str, Any]] = []
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from . import options
-from .console import describe_size, say, say_columns, say_json, say_table, warn
-from .streams import source_of
+from .. import options
+from ..console import describe_size, say, say_columns, say_json, say_table, warn
+from ..streams import source_of
 
 
 def info(
@@ -19,8 +19,8 @@ def info(
     json: options.Json = False,
 ) -> None:
     """Describe a stream or a cube. A stream shows its fidelity without the original."""
-    from ..common.files import Choice
-    from ..ground.facts import describe
+    from ...common.files import Choice
+    from ...ground.facts import describe
 
     facts = describe(source_of(file), Choice(variable, axes))
     if json:

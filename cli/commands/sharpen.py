@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument
 
-from . import estimates, options
-from .frames import Camera, Linear, Srgb
+from .. import estimates, options
+from ..frames import Camera, Linear, Srgb
 
 
 def sharpen(
@@ -30,11 +30,11 @@ def sharpen(
 
     Averaged back, the estimate is the cube. OUT.spread.hdr, beside it, maps the error to expect.
     """
-    from ..ground.ddsr import require_extra
+    from ...ground.ddsr import require_extra
 
     require_extra("sharpen")
-    from ..ground.ddsr.files import sharpen_file
-    from ..ground.ddsr.options import Sampling
+    from ...ground.ddsr.files import sharpen_file
+    from ...ground.ddsr.options import Sampling
 
     sampling = Sampling(steps=steps, samples=samples, noise=noise, seed=seed, weights=weights)
     shot = estimates.shot_of(frame, camera, linear, srgb, offset, scale)
