@@ -86,9 +86,16 @@ def read_by_band(path: str | Path, names: Sequence[str]) -> list[float]:
     Case, spaces, underscores and a unit in brackets do not count in a name. A column `band` sets the order.
     """
     wanted = list(map(_plain, names))
-    table = read_table(path, lambda words: not set(wanted).isdisjoint(map(_plain, words)))
+
+    def is_header(words: Sequence[str]) -> bool:
+        plain = list(map(_plain, words))
+        return plain == ["band"] or not set(wanted).isdisjoint(plain)
+
+    table = read_table(path, is_header)
     found = list(map(_plain, table.names))
     with naming(path):
+        if found == ["band"]:
+            raise InputError(f"its only column is 'band'. Add one that is called {names[0]}.")
         if not found and table.width > 1:
             row = next((row for row in table.rows if _count_numbers(row) > 1), table.rows[0])
             raise InputError(

@@ -10,6 +10,7 @@ _PRECISION = 3e-9  # of the strongest variance, under which float32 sums say not
 _COPIED = 0.03  # of the weak components' variance, under which one only says that a band copies others
 _SIGNAL = 2  # times its own noise, from which a component is taken to hold signal
 _LEAST_OWN = 0.1  # share of what cannot be predicted of a band that is taken for noise, at least
+_FEWEST_BANDS = 8  # under which signal would pass for noise, several times over
 _FEWEST_PIXELS = 1.5  # for each band, to regress on all the others
 _EXCESSES = (3, 2, 1.5, 1.3, 1.2, 1.15)  # over the line, from which a band is left out of each next fit
 _LEAST_RISE = 1.3  # of the line from the darkest band to the brightest, under which it shows no photons
@@ -26,6 +27,8 @@ def noise_of(klt: Klt, pixels: int, changes: np.ndarray) -> np.ndarray:
 
     Few bands cannot predict all of each other's signal. Then the `changes` from line to line bound the noise.
     """
+    if len(klt.mean) < _FEWEST_BANDS:
+        return np.zeros(len(klt.mean))
     noise = _regressed(klt, pixels)
     if len(changes) < _FEWEST_CHANGES:
         return noise
@@ -43,7 +46,7 @@ def _regressed(klt: Klt, pixels: int) -> np.ndarray:
     if len(variances) < bands or pixels < _FEWEST_PIXELS * bands:
         return np.asarray(np.sqrt(klt.outside(min(len(variances), bands // 4, pixels // 4)))) * klt.varies
     live = variances > _PRECISION * variances[0]
-    if bands < 3 or not live.any():
+    if not live.any():
         return np.zeros(bands)
     live &= variances > _COPIED * variances[live][3 * live.sum() // 4]
     squares, variances = np.square(klt.vectors[:, live]), variances[live]

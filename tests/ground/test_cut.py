@@ -64,7 +64,7 @@ def test_a_cut_at_a_layer_s_rate_keeps_it_and_states_its_error(tmp_path, long, f
     for layers, rate in enumerate((0.25, 1), 1):
         assert cut_file(data, tmp_path / "a.clk", rate, force=True).layers == layers
         facts, errors = describe(tmp_path / "a.clk"), decode(tmp_path / "a.clk") - long.astype(float)
-        assert rate / 2 < facts["rate"] <= rate and facts["max_error"] is None
+        assert 0.85 * rate < facts["rate"] <= rate and facts["max_error"] is None
         snr = 10 * np.log10((long.astype(float) ** 2).sum() / (errors**2).sum())
         assert facts["snr"] == pytest.approx(snr, abs=0.1)
         assert describe(data)["layers"][layers - 1]["snr"] == facts["snr"]

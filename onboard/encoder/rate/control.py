@@ -42,7 +42,7 @@ def meet(
     probe: Probe, solution: Solution, target_of: TargetOf, progress: Progress, space: Workspace
 ) -> tuple[CodedSegment | None, Target]:
     """The coding that comes nearest to the target without passing it, if there is one."""
-    best, aim = None, 0.0
+    best, aim, margin = None, 0.0, 1.0
 
     def aim_of(target: Target, transform: ForwardTransform | CachedTransform) -> float:
         return levels_aim(target, target.fixed(overheads(transform, progress.segment, 2)))
@@ -57,7 +57,9 @@ def meet(
         )
         target = target_of(plan.observations.power)
         aim = aim or aim_of(target, plan.observations)
-        coded, value = _land(plan, target, progress, is_last=attempt + 1 == _PLANS)
+        coded, value = _land(plan, target, margin, progress, is_last=attempt + 1 == _PLANS)
+        if coded and value > target.most:  # the estimate is off by more than steering can make up
+            margin *= ratio_of(target.aim, value) / _OVERSHOOT
         if coded and value <= target.most and (best is None or value > target.of(best)):
             best = coded
         if coded and target.least <= value <= target.most:
@@ -74,10 +76,13 @@ def meet(
     return best, target
 
 
-def _land(plan: Plan, target: Target, progress: Progress, is_last: bool) -> tuple[CodedSegment | None, float]:
+def _land(
+    plan: Plan, target: Target, margin: float, progress: Progress, is_last: bool
+) -> tuple[CodedSegment | None, float]:
     """A coding and its value. If the plan has too few components for an error, only what it would leave."""
     estimator, layers = plan.estimator, len(plan.estimator.segment.header.rates) + 1
-    aim = levels_aim(target, target.fixed(overheads(plan.observations, progress.segment, max(layers, 2))))
+    fixed = target.fixed(overheads(plan.observations, progress.segment, max(layers, 2)))
+    aim = margin * levels_aim(target, fixed)
     solution = solve(estimator, target, aim, _TOLERANCE, plan.step)
     is_starved = solution.step * _STARVED < plan.step and plan.basis.count < len(plan.klt.variances)
     if isinstance(target, DistortionTarget) and is_starved and not is_last:

@@ -34,6 +34,7 @@ def test_files_read_alike(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("band\n1\n2\n3\n", "only column is .band."),
         ("", "no table of numbers"),
         ("1,5\n2,5\n", "line 1 has several numbers"),
         ("2\nlow\n8", "line 2 has 'low'"),

@@ -87,3 +87,10 @@ def test_a_quiet_detector_sends_its_pattern_once(pines):
 def test_the_smallest_detectors_come_back(light, shape):
     raw = recorded(light, detector=1)[: shape[0], : shape[1], : shape[2]]
     np.testing.assert_array_equal(decode(encode(raw)), raw)
+
+
+@pytest.mark.parametrize("snr", [43, 45, 47])
+def test_an_snr_is_met_on_a_short_scene_without_going_lossless(pines, snr):
+    raw = spoiled(light_of(pines[..., ::3], 384, 96), FAULTS["cluster"])[:17, :, :33].copy()
+    data = encode(raw, snr=snr)
+    assert snr <= snr_of(raw, decode(data)) < snr + 1 and len(data) < len(encode(raw)) / 2
