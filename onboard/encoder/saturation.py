@@ -56,7 +56,8 @@ def set_saturated_apart(
         and saturated.count < _PILE * np.count_nonzero(strip.samples == level - 1)
     ):
         return Range(extent)
-    if samples.dtype.kind != "f" and extent.smallest < level:
+    is_told_apart = not segment.grid.fine or segment.header.fidelity.mode.has_residual  # from the value below
+    if samples.dtype.kind != "f" and extent.smallest < level and is_told_apart:
         largest = math.ceil(level) - 1  # a residual codes them clipped, which is dear far from their base
     return Range(Extent(extent.smallest, largest + 0.0), saturated)
 

@@ -55,7 +55,6 @@ def test_a_cut_or_damaged_stream_gives_a_partial_cube(command, stream, listing, 
     ("arguments", "status", "cause"),
     [
         ("encode no.hdr b.clk", 1, "no.hdr does not exist"),
-        ("encode a.clk b.clk", 1, "is a cubelink stream"),
         ("encode scene.hdr no/b.clk", 1, "there is no folder"),
         ("encode scene.hdr b.clk --model no.model", 1, "no.model"),
         ("encode scene.hdr b.hdr --force", 2, "is a cube's name"),

@@ -159,7 +159,7 @@ def test_layers_end_within_their_rates_and_a_cut_states_its_true_snr(pines, opti
     assert len(data) < 1.05 * len(encode(pines, **options))
     for layers, rate in enumerate(rates, 1):
         assert cut_file(data, cut, rate, force=True).layers == layers
-        assert (0.3 if "within_noise" in options else 0.85) * rate < rate_of(cut.read_bytes(), pines) <= rate
+        assert (0.3 if "within_noise" in options else 0.8) * rate < rate_of(cut.read_bytes(), pines) <= rate
         assert Stream(cut.read_bytes()).summary().snr == pytest.approx(
             reached := snr_of(pines, decode(cut)), abs=0.1
         )

@@ -58,15 +58,15 @@ def meet(
         target = target_of(plan.observations.power)
         aim = aim or aim_of(target, plan.observations)
         coded, value = _land(plan, target, margin, progress, is_last=attempt + 1 == _PLANS)
-        if coded and value > target.most:  # the estimate is off by more than steering can make up
-            margin *= ratio_of(target.aim, value) / _OVERSHOOT
         if coded and value <= target.most and (best is None or value > target.of(best)):
             best = coded
         if coded and target.least <= value <= target.most:
             break
-        aim *= min(max(ratio_of(target.aim, value), 0.1), 10) ** 1.5 * _OVERSHOOT ** (
-            -1 if value > target.most else 1
-        )
+        miss = min(max(ratio_of(target.aim, value), 0.1), 10)
+        overshoot = _OVERSHOOT ** (-1 if value > target.most else 1)
+        aim *= miss**1.5 * overshoot
+        if coded:  # the estimate is off by more than steering could make up
+            margin *= miss * overshoot
         solution = solve(probe, target, aim, PROBE_TOLERANCE)
         if attempt + 1 >= _TRUSTED_PLANS and (best is None) == isinstance(target, DistortionTarget):
             count = min(4 ** (attempt + 2 - _TRUSTED_PLANS) * (solution.count + 1), probe.most)

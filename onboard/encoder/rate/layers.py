@@ -139,6 +139,8 @@ class Layering:
             estimate = estimator.at(finer.step * ratio, count, (rounding + added) / ratio)
             fitting = int(np.searchsorted(estimate.size, budget, "right")) - 1
             own = min(fitting, self._useful(estimate, budget))
+            if not self._header.rates:  # no rate was promised, and a flat preview shows nothing
+                own = max(own, min(count, 1))
             found.append((estimate.error[own], len(found), Quantiser(own, ratio, added), estimate))
         return min(found)[2:]
 
