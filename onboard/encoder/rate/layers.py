@@ -157,9 +157,8 @@ class Layering:
 
     def _useful(self, estimate: Estimate, budget: float) -> int:
         """A preview's components are coded twice, so one that was not asked for has few."""
-        effort = self._estimator.effort
-        if self._header.rates or effort.searches:
-            return int(estimate.error.argmin()) if self._header.rates else estimate.count
+        if self._header.rates:
+            return int(estimate.error.argmin())
         errors = estimate.error[: max(int(np.searchsorted(estimate.size, budget, "right")), 1)]
         return int(np.argmax(errors <= _PREVIEW_LOSS * errors.min()))
 
