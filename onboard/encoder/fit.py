@@ -30,6 +30,7 @@ _NOISE_PIXELS = 16  # for each band, at least, where the noise sets the fidelity
 _MOST_BANDS = 640  # for which every component is found
 _FIRST_RANK = 128
 _PIXELS_PER_RANK = 8
+_AMPLE_RANK, _BITS_PER_RANK = 1024, 4  # beyond the first, a rank needs so many bits of a pixel
 _CHUNK = 1024  # pixels, which stay in the cache
 _PILE_PIXELS = 256
 _INFERENCES = 3
@@ -117,6 +118,14 @@ def _changes(segment: Segment) -> np.ndarray:
     return np.asarray((pairs[1] - pairs[0])[(pairs[1] != pairs[0]).any(1)])
 
 
+def _most_rank(segment: Segment) -> float:
+    """Beyond it a rate goes into noise, where better components are slow to find and dear to send."""
+    most, fidelity = min(segment.bands, segment.present), segment.header.fidelity
+    if fidelity.mode != Mode.RATE:
+        return most
+    return min(most, max(_AMPLE_RANK, fidelity.value * segment.bands / _BITS_PER_RANK))
+
+
 def _fit(segment: Segment, correction: Correction | None, rare: np.ndarray) -> tuple[Klt, np.ndarray, float]:
     rank, count = _FIRST_RANK if segment.bands > _MOST_BANDS else segment.bands, _sample_size(segment)
     while True:
@@ -128,7 +137,7 @@ def _fit(segment: Segment, correction: Correction | None, rare: np.ndarray) -> t
         klt = sample.klt(rank, None)
         level = WATER_LEVEL * expected_step(segment, klt.all_variances, klt.mean) ** 2
         if (
-            rank >= min(segment.bands, segment.present)
+            rank >= _most_rank(segment)
             or klt.variances[-1] < 2 * level
             or segment.header.fidelity.mode.has_residual
         ):
