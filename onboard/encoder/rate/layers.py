@@ -23,6 +23,7 @@ from .targets import size_target
 
 _CUT_BYTES = 40  # of the packet that marks a stream as cut
 _FILL = 0.99  # of its rate, that a layer aims at
+_FIRST_FILL = 0.95  # a first layer is the hardest to estimate, and passing its rate means coding all again
 _WORTH_A_PREVIEW = 1.25  # times its size, from which a stream gets one that was not asked for
 _LEAST_PREVIEW = 0.5  # of its rate, that a preview gets beside a pattern and no-data
 _PREVIEW_LOSS = 1.25  # times its least error, which is 1 dB
@@ -31,7 +32,7 @@ _ROUNDING_SLOPE, _MOST_ROUNDING = 0.6, 0.5  # for each e-fold that a ratio is to
 _FEW_ROUNDINGS = 8  # ratio up to which both of the nearest roundings are tried
 _TRIAL_GROUPS = 4
 _STATE_BYTES = 100  # of the coder's final states, which hold no data
-_ATTEMPTS = 4
+_RETREATS = 0.02, 0.07, 0.12  # beyond its excess, for each further coding of a layer that passed its rate
 
 
 def budgets_of(transform: ForwardTransform | CachedTransform, progress: Progress) -> np.ndarray:
@@ -56,7 +57,7 @@ def budgets_of(transform: ForwardTransform | CachedTransform, progress: Progress
                 .total
                 for layer in range(len(rates))
             ]
-        budgets = _FILL * room.clip(1)
+        budgets = room.clip(1) * [_FIRST_FILL, *[_FILL] * (len(rates) - 1)]
     else:
         whole = PREVIEW_RATE / 8 * segment.present * segment.bands
         budgets = np.array(
@@ -93,11 +94,13 @@ class Layering:
         if self._header.rates and self._estimator.segment.pixels:
             self._calibrate(encoder, solution)
             encoder, solution = self._layered(*plan())
-        for attempt in range(_ATTEMPTS):
+        for attempt in range(len(_RETREATS) + 1):
             excess = self._excess(coded := code(encoder, solution))
-            if excess.max(initial=0) <= 1 or attempt + 1 == _ATTEMPTS:
+            if excess.max(initial=0) <= 1 or attempt == len(_RETREATS):
                 break
-            self._calibration[: len(excess)] *= np.where(excess > 1, excess * (1.02 + 0.05 * attempt), 1)
+            for at in np.flatnonzero(excess > 1):
+                used = self._estimates[at].size[encoder.basis.layers[at].count] / self.budgets[at]
+                self._calibration[at] *= excess[at] * (1 + _RETREATS[attempt]) / np.clip(used, 0.5, 1)
             encoder, solution = self._layered(*plan())
         return coded
 
