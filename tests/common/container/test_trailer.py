@@ -58,7 +58,7 @@ def test_a_reader_does_without_the_trailer(data):
     for broken in data[: parity.start], data[:-1], damaged(data, len(data) - 30, NOISE), data + b"\n":
         np.testing.assert_array_equal(decode(broken), whole)
     with pytest.raises(IncompleteError, match="header is cut short or damaged"):
-        decode(damaged(data[: parity.start], 20, b"\xff"))
+        decode(damaged(data[: parity.start], 20, bytes([data[20] ^ 1])))
 
 
 def test_packets_in_another_order_than_the_index_gives_are_found(data):
